@@ -14,7 +14,8 @@ import threading
 import time
 from typing import Any, NoReturn
 
-from rtverify.audio import RATE
+from rtverify.audio import RATE, alsa, devices
+from rtverify.audio.devices import Device
 from rtverify.errors import AudioError
 
 BLOCK_SECONDS = 0.02
@@ -22,59 +23,55 @@ HEADER = struct.Struct("<dIHI")
 """When the block was read (monotonic), its rate, its channels, and its bytes of int16 samples."""
 
 SOURCE_PREFIX = "source: "
-"""Starts the line on stderr that names the sound server's source, where there is one."""
+"""Starts the line on stderr that names the card, or the sound server's source, if known."""
 
 _SERVER_DEVICES = ("default", "pulse", "pipewire")
 
 
-def microphones() -> list[dict[str, Any]]:
+def _inputs() -> list[Device]:
+    """The inputs that PortAudio can open just now."""
     try:
         import sounddevice  # initialises PortAudio, so only ever in a child
     except OSError as error:
         raise AudioError("PortAudio is missing: install libportaudio2") from error
-    default = sounddevice.default.device[0]
+    except Exception as error:  # a PortAudioError, whose class the failed import took with it
+        raise AudioError(
+            f"PortAudio cannot start ({error}). One built for PulseAudio needs a sound server,"
+            " even for a card: start PipeWire or PulseAudio for this user, or install a"
+            " PortAudio built without PulseAudio"
+        ) from error
     return [
-        {**device, "default": device["index"] == default}
-        for device in sounddevice.query_devices()
-        if device["max_input_channels"]
+        Device(d["name"], d["index"], d["max_input_channels"], int(d["default_samplerate"]))
+        for d in sounddevice.query_devices()
+        if d["max_input_channels"]
     ]
 
 
-def choose(name: str, devices: list[dict[str, Any]]) -> dict[str, Any]:
-    """The one device called `name`, or with it in its name. Indexes change between runs."""
-    wanted = name.casefold()
-    found = [d for d in devices if d["name"].casefold() == wanted]
-    if not found:
-        found = [
-            d
-            for d in devices
-            if (d["default"] if wanted == "default" else wanted in d["name"].casefold())
-        ]
-    if len(found) == 1:
-        return found[0]
-    names = ", ".join(repr(d["name"]) for d in found or devices) or "none"
-    if found:
-        raise AudioError(f"{name!r} matches several microphones: {names}")
-    raise AudioError(f"no microphone or file is called {name!r} (microphones: {names})")
+def _channel_counts(device: Device, channel: int | None) -> list[int]:
+    """How many channels to ask for, best first. Both of a card's, since one may be dead."""
+    pair = min(device.channels, 2)
+    if channel is None:
+        return [1] if device.name in _SERVER_DEVICES else [pair, 1, device.channels]
+    if channel > device.channels:
+        raise AudioError(f"{device.name!r} has no channel {channel}: it has {device.channels}")
+    # Asked for one channel, a sound server or a plugin would mix the second into it.
+    return [max(channel, pair), channel, device.channels]
 
 
-def _open(device: dict[str, Any]) -> Any:
-    """At 16 kHz if the device offers it. Both of a card's channels, since one may be dead."""
+def _open(device: Device, channel: int | None) -> Any:
+    """At 16 kHz if the device offers it, and with `channel` among its channels."""
     import sounddevice
 
-    most = device["max_input_channels"]
-    counts = [1] if device["name"] in _SERVER_DEVICES else [min(most, 2), 1, most]
     refusal = None
-    for rate in (RATE, int(device["default_samplerate"]), 48_000, 44_100):
-        for channels in counts:
+    for rate in (RATE, device.rate, 48_000, 44_100):
+        for channels in _channel_counts(device, channel):
             try:
                 block = round(rate * BLOCK_SECONDS)
-                return sounddevice.RawInputStream(
-                    rate, block, device["index"], channels, "int16", 0.1
-                )
+                return sounddevice.RawInputStream(rate, block, device.index, channels, "int16", 0.1)
             except sounddevice.PortAudioError as error:
                 refusal = error
-    raise AudioError(f"cannot open {device['name']!r}: {refusal}")
+    purpose = f" for channel {channel}" if channel else ""
+    raise AudioError(f"cannot open {device.name!r}{purpose}: {refusal}")
 
 
 def _server_source() -> str | None:
@@ -95,18 +92,20 @@ def _server_source() -> str | None:
     return None
 
 
-def _guard_source(expected: str) -> None:
-    """A sound server silently moves a stream to another source when its own goes away."""
+def _guard_server_source() -> str:
+    """The sound server's source, if there is one. The process ends if it changes.
+
+    A sound server silently moves a stream to another source when its own goes away.
+    """
+    if not shutil.which("pactl"):
+        return ""
     events = subprocess.Popen(
         ["pactl", "subscribe"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     source = _server_source()
     if source is None:
         events.kill()
-        return
-    if expected and source != expected:
-        _end(f"the microphone {expected} was swapped for {source}: put it back, or restart")
-    print(SOURCE_PREFIX + source, file=sys.stderr, flush=True)
+        return ""
 
     def watch() -> None:
         for line in events.stdout or ():
@@ -114,6 +113,7 @@ def _guard_source(expected: str) -> None:
                 _end(f"the microphone {source} was swapped for {now or 'nothing'}")
 
     threading.Thread(target=watch, daemon=True).start()
+    return source
 
 
 def _end(why: str) -> NoReturn:
@@ -125,11 +125,17 @@ def _end(why: str) -> NoReturn:
     raise SystemExit
 
 
-def _stream(name: str, expected_source: str) -> NoReturn:
-    device = choose(name, microphones())
-    stream = _open(device)
-    if device["name"] in _SERVER_DEVICES and shutil.which("pactl"):
-        _guard_source(expected_source)
+def _stream(name: str, expected_source: str, channel: str = "") -> NoReturn:
+    pcms = alsa.capture_pcms()
+    os.environ.update(devices.environment(name, pcms, expected_source))
+    device = devices.choose(name, _inputs(), pcms, expected_source)
+    stream = _open(device, int(channel) if channel else None)
+    # Only now can it be seen which card is behind a name such as `default`.
+    cards = [pcm.identity for pcm in alsa.capture_pcms() if pcm.is_open_here()]
+    source = " and ".join(cards) or _guard_server_source()
+    devices.require_same(expected_source, source)
+    if source:
+        print(SOURCE_PREFIX + source, file=sys.stderr, flush=True)
     layout = int(stream.samplerate), stream.channels
     block = stream.blocksize
     stream.start()
@@ -141,10 +147,13 @@ def _stream(name: str, expected_source: str) -> NoReturn:
 
 
 def main() -> None:
-    """With a device and the source that it must have: stream. With no arguments: list devices."""
+    """Stream, given DEVICE SOURCE [CHANNEL]. With no arguments, list the devices' names.
+
+    SOURCE is the one that an earlier stream had, and CHANNEL counts from 1. Either may be empty.
+    """
     try:
         if len(sys.argv) == 1:
-            print(json.dumps([device["name"] for device in microphones()]))
+            print(json.dumps(devices.names(_inputs(), alsa.capture_pcms())))
             return
         threading.Thread(target=lambda: (os.read(0, 1), _end("closed")), daemon=True).start()
         _stream(*sys.argv[1:])
