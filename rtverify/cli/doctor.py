@@ -13,7 +13,7 @@ from rtverify.cli.output import ERROR, json_option, say, say_json
 )
 @json_option
 def doctor(source: str | None, as_json: bool) -> None:
-    """Check the microphone, the site and the sockets, and say what to fix.
+    """Check the microphone, site, sockets and broker, and say what to fix.
 
     Exits with 2 if it finds a fault.
 

@@ -33,5 +33,7 @@ def mqtt() -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup asks it to carry on
+        signal.signal(signal.SIGHUP, lambda *_: stopping.set())
     with Client() as client:
-        Bridge(broker).run(client, stopping)
+        Bridge(broker, home).run(client, stopping)

@@ -1,9 +1,11 @@
 """Checking all that a door needs, and saying how to put each fault right."""
 
 import os
+import shlex
 import shutil
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,19 +13,19 @@ import msgspec
 import numpy as np
 
 from rtverify.arrays import Floats
-from rtverify.audio import RATE
+from rtverify.audio import RATE, alsa, devices
 from rtverify.audio.files import read_audio
 from rtverify.audio.microphone import Microphone, level_db, microphone_names
 from rtverify.audio.quality import CLIPPED_SHARE, clipped_share
+from rtverify.audio.sources.opening import is_microphone
 from rtverify.client import Client
-from rtverify.daemon.inputs import is_microphone
-from rtverify.errors import AudioError, RtverifyError
+from rtverify.errors import AudioError, RtverifyError, require_extra
 from rtverify.protocol import StatusEvent
 from rtverify.site import locks
 from rtverify.site.audit import Audit
 from rtverify.site.home import Home
 from rtverify.site.keys import Keys
-from rtverify.site.settings import Settings, load_settings
+from rtverify.site.settings import Mqtt, Settings, load_settings
 from rtverify.site.site import Site
 
 LISTEN_SECONDS = 2
@@ -57,22 +59,36 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
         yield from _daemon(home)
     else:
         yield Finding("warning", "daemon", "it is not running: start it with rtverify serve")
+    inputs = [source] if source else list(dict.fromkeys(d.input for d in settings.doors.values()))
+    yield from _card_names(inputs)
     if source or not serving:
-        for name in (
-            [source] if source else dict.fromkeys(door.input for door in settings.doors.values())
-        ):
+        for name in inputs:
             yield _input(name)
+    if settings.mqtt:
+        yield _broker(settings.mqtt)
+
+
+def _own_modes(home: Home) -> dict[Path, int]:
+    """The modes of the site's folder and of its own files. Others' files are not its concern."""
+    paths = [home.root, home.settings, home.model, home.network]
+    for database in (home.voices, home.audit, home.keys):
+        paths += [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm")]
+    for name in ("events.sock", "requests.sock", locks.DAEMON, locks.ENROLLING, locks.MAKING):
+        paths.append(home.root / name)
+    modes = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            modes[path] = path.stat().st_mode
+    return modes
 
 
 def _permissions(home: Home) -> Iterator[Finding]:
-    paths = [home.root, *home.root.iterdir()]
-    if exposed := [path.name for path in paths if path.stat().st_mode & stat.S_IRWXO]:
-        yield Finding(
-            "fault",
-            "permissions",
-            f"open to everyone: {', '.join(exposed)}. Run chmod -R o= {home.root}",
-        )
-    elif shut := [path.name for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
+    modes = _own_modes(home)
+    if exposed := [path for path, mode in modes.items() if mode & stat.S_IRWXO]:
+        names = ", ".join(path.name for path in exposed)
+        cure = shlex.join(["chmod", "o=", *map(str, exposed)])
+        yield Finding("fault", "permissions", f"open to everyone: {names}. Run {cure}")
+    elif shut := [path.name for path in modes if not os.access(path, os.R_OK | os.W_OK)]:
         yield Finding(
             "fault", "permissions", f"you cannot write {', '.join(shut)}: join the site's group"
         )
@@ -145,6 +161,27 @@ def _daemon(home: Home) -> Iterator[Finding]:
         else:
             level = "" if door.level_db is None else f", at {door.level_db:.0f} dBFS"
             yield Finding("ok", door.door, door.state + level)
+
+
+def _broker(settings: Mqtt) -> Finding:
+    try:
+        require_extra("mqtt", "paho")
+        from rtverify.daemon import broker
+
+        broker.try_connecting(settings)
+    except RtverifyError as error:
+        return Finding("fault", "mqtt", str(error))
+    return Finding("ok", "mqtt", f"{broker.address(settings)} lets the bridge connect")
+
+
+def _card_names(inputs: list[str]) -> Iterator[Finding]:
+    """List the cards by names that last, and warn of each input whose name may not."""
+    pcms = alsa.capture_pcms()
+    for pcm in pcms:
+        yield Finding("ok", "card", f'input = "{devices.stable_name(pcm, pcms)}" is {pcm.label}')
+    for name in inputs:
+        if warning := devices.instability(name, pcms):
+            yield Finding("warning", "input", warning)
 
 
 def _input(source: str) -> Finding:

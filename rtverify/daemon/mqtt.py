@@ -1,25 +1,30 @@
 """Reporting decisions and health to an MQTT broker, for Home Assistant.
 
-It subscribes to nothing.
+It takes no commands. It subscribes only to its own retained topics, to find those of doors that
+have been removed, and never reads a payload.
 """
 
 import hashlib
 import logging
+import queue
 import re
 import socket
 import threading
-from typing import Any
 
 import msgspec
-import paho.mqtt.client as paho
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import MQTTMessage
 
 from rtverify.client import Client
+from rtverify.daemon import broker
 from rtverify.errors import RtverifyError
 from rtverify.protocol import DecisionEvent, StatusEvent
-from rtverify.site.settings import Mqtt
+from rtverify.site.home import Home
+from rtverify.site.settings import Mqtt, read_settings
 
 log = logging.getLogger(__name__)
+
+COMPONENTS = {"decision": "event", "health": "binary_sensor"}
+"""A door's entities, and the kind that each is in Home Assistant."""
 
 
 def level(name: str) -> str:
@@ -33,38 +38,24 @@ def level(name: str) -> str:
 
 
 class Bridge:
-    def __init__(self, settings: Mqtt) -> None:
-        self._settings = settings
+    """Passes one daemon's events on to a broker, and reconnects for as long as it takes."""
+
+    def __init__(self, settings: Mqtt, home: Home) -> None:
+        self._settings, self._home = settings, home
         self._name = settings.node or socket.gethostname()
         self._node = level(self._name)
         self._availability = f"rtverify/{self._node}/availability"
         self._retained: dict[str, bytes] = {}
+        self._status = StatusEvent(doors=[])
         self._connected = threading.Event()
-        self._broker = paho.Client(CallbackAPIVersion.VERSION2, f"rtverify-{self._node}")
-        if not re.fullmatch(r"[\w/-]+", settings.discovery_prefix):
-            raise RtverifyError(f"discovery_prefix cannot be {settings.discovery_prefix!r}")
-        if settings.tls:
-            try:
-                self._broker.tls_set(settings.ca_file)
-            except OSError as error:
-                raise RtverifyError(f"cannot use ca_file {settings.ca_file}: {error}") from error
-        if settings.username:
-            self._broker.username_pw_set(settings.username, settings.password)
-        self._broker.will_set(self._availability, "offline", qos=1, retain=True)
-        self._broker.reconnect_delay_set(1, 30)
-        self._broker.on_connect = self._on_connect
-        self._broker.on_connect_fail = lambda *_: log.warning(
-            "cannot reach %s: check host, port, tls and ca_file under [mqtt]", settings.host
+        self._found: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._broker = broker.make_client(
+            settings, f"rtverify-{self._node}", self._on_connect, log.warning
         )
+        self._broker.will_set(self._availability, "offline", qos=1, retain=True)
+        self._broker.on_message = lambda _, __, message: self._on_message(message)
 
     def run(self, client: Client, stopping: threading.Event) -> None:
-        settings = self._settings
-        try:
-            self._broker.connect_async(
-                settings.host, settings.port or (8883 if settings.tls else 1883), 15
-            )
-        except ValueError as error:
-            raise RtverifyError(f"cannot use the host {settings.host!r}: {error}") from error
         self._broker.loop_start()
         try:
             while not stopping.is_set():
@@ -80,21 +71,52 @@ class Bridge:
                     self._broker.publish(
                         self._topic(event.door, "decision"), msgspec.json.encode(payload)
                     )
+                self._clear_removed({self._found.get() for _ in range(self._found.qsize())})
                 self._retain(self._availability, b"online" if client.alive else b"offline")
         finally:
             self._retain(self._availability, b"offline")
             self._broker.disconnect()
             self._broker.loop_stop()
 
-    def _on_connect(self, _: paho.Client, __: Any, ___: Any, reason: Any, ____: Any) -> None:
-        if reason.is_failure:
-            log.warning("the broker refused (%s): check username and password", reason)
-        else:
-            log.info("connected to %s", self._settings.host)
-            self._connected.set()
+    def _on_connect(self) -> None:
+        log.info("connected to %s", broker.address(self._settings))
+        self._connected.set()
+        self._ask_what_is_retained()
+
+    def _ask_what_is_retained(self) -> None:
+        """The broker answers every subscription, even a repeated one, with what it retains."""
+        prefix = self._settings.discovery_prefix
+        for component in COMPONENTS.values():
+            self._broker.subscribe(f"{prefix}/{component}/rtverify_{self._node}/+/config")
+        self._broker.subscribe(f"rtverify/{self._node}/+/health")
+
+    def _on_message(self, message: MQTTMessage) -> None:
+        if message.retain:
+            self._found.put(message.topic)
+
+    def _clear_removed(self, topics: set[str]) -> None:
+        """Clear those of `topics` whose door is neither in the settings nor being served."""
+        if not topics:
+            return
+        try:
+            doors = list(read_settings(self._home.settings).doors)
+        except (RtverifyError, OSError) as error:
+            log.warning("cannot tell which doors have been removed: %s", error)
+            return
+        doors += [door.door for door in self._status.doors]
+        kept = {self._config_topic(door, what) for door in doors for what in COMPONENTS}
+        kept |= {self._topic(door, "health") for door in doors}
+        for topic in sorted(topics - kept):
+            log.info("clearing %s, since its door has been removed", topic)
+            self._retained.pop(topic, None)
+            self._broker.publish(topic, b"", retain=True)
 
     def _topic(self, door: str, what: str) -> str:
         return f"rtverify/{self._node}/{level(door)}/{what}"
+
+    def _config_topic(self, door: str, what: str) -> str:
+        prefix = self._settings.discovery_prefix
+        return f"{prefix}/{COMPONENTS[what]}/rtverify_{self._node}/{level(door)}_{what}/config"
 
     def _retain(self, topic: str, payload: bytes) -> None:
         if self._retained.get(topic) != payload and self._broker.is_connected():
@@ -102,25 +124,27 @@ class Bridge:
             self._broker.publish(topic, payload, retain=True)
 
     def _report(self, status: StatusEvent) -> None:
+        if status.boot != self._status.boot:  # a new daemon has read the settings anew
+            self._ask_what_is_retained()
+        self._status = status
         for door in status.doors:
             health = {
                 "door": door.door,
                 "problem": "ON" if door.fault else "OFF",
                 "fault": door.fault,
             }
-            entities: dict[tuple[str, str], dict[str, object]] = {
-                ("event", "decision"): {"event_types": ["accept", "reject"]},
-                ("binary_sensor", "health"): {
+            entities: dict[str, dict[str, object]] = {
+                "decision": {"event_types": ["accept", "reject"]},
+                "health": {
                     "device_class": "problem",
                     "value_template": "{{ value_json.problem }}",
                     "json_attributes_topic": self._topic(door.door, "health"),
                 },
             }
-            for (component, what), config in entities.items():
-                entity = f"{level(door.door)}_{what}"
+            for what, config in entities.items():
                 config |= {
                     "name": f"{door.door} {what}",
-                    "unique_id": f"rtverify_{self._node}_{entity}",
+                    "unique_id": f"rtverify_{self._node}_{level(door.door)}_{what}",
                     "state_topic": self._topic(door.door, what),
                     "availability_topic": self._availability,
                     "device": {
@@ -128,7 +152,5 @@ class Bridge:
                         "name": f"rtverify {self._name}",
                     },
                 }
-                prefix = self._settings.discovery_prefix
-                topic = f"{prefix}/{component}/rtverify_{self._node}/{entity}/config"
-                self._retain(topic, msgspec.json.encode(config))
+                self._retain(self._config_topic(door.door, what), msgspec.json.encode(config))
             self._retain(self._topic(door.door, "health"), msgspec.json.encode(health))
