@@ -18,12 +18,13 @@ RATES = range(8000, 192_001)
 
 BLOCKS_A_SECOND = 50
 METER_RATE = 8000  # enough samples to measure a level; aliasing does not change it
+EMPHASIS_LAG = 3  # a difference over this keeps vowels and loses rumble, whose level wanders
 SILENCE_DB = -95.0  # about the rounding error of 16-bit samples
 QUIET_ROOM_DB = -65.0
 ROOM_MARGIN_DB = 10.0
 STEADY_DB = 4.0  # mains buzz moves by up to 3 dB between blocks, and hiss by less
 MOST_MOVEMENT_DB = 10.0
-STIR_BLOCKS = 10
+STIR_BLOCKS = BLOCKS_A_SECOND // 2  # longer than the gaps between words
 DECAY = 1 - 1 / (3 * BLOCKS_A_SECOND)  # speech is remembered for about 3 s
 SPEECH_MOVEMENT_DB = 5 * MOST_MOVEMENT_DB  # a click moves four blocks, and a switch two
 LEAD = 1.5  # how many times a channel's movement must be the chosen one's to take over
@@ -112,7 +113,7 @@ class _Follower:
 
         thinned = single(blocks[:, :: self._stride].transpose(0, 2, 1))
         levels = _levels_db(thinned)
-        emphasised = _levels_db(np.diff(thinned))  # without rumble, whose level wanders
+        emphasised = _levels_db(thinned[..., EMPHASIS_LAG:] - thinned[..., :-EMPHASIS_LAG])
         chosen = []
         for block_levels, block_emphasised in zip(levels, emphasised, strict=True):
             for column, meter in enumerate(self._meters):
