@@ -86,22 +86,23 @@ def analyse(model: Model, clips: Iterable[Clip]) -> Speech:
     worse.
     """
     speech = Speech()
-    plain, spoken_digits, room = [], [], MOST_AUDIO_SECONDS * RATE
+    plain, spoken_digits = [], []
+    room = digit_room = MOST_AUDIO_SECONDS * RATE
     for clip in clips:
-        if clip.digit is not None:
-            spoken_digits.append(clip)
-        elif room > 0:
-            plain.append(clip._replace(samples=clip.samples[:room]))
+        if clip.digit is None:
+            if room > 0:
+                plain.append(clip._replace(samples=clip.samples[:room].copy()))
             room -= len(clip.samples)
-        else:
-            room = -1
-            break
+            continue
+        spoken_digits.append(clip)
+        digit_room -= len(clip.samples)
+        if digit_room < 0:
+            raise EnrolmentError(
+                f"with {clip.name}, the takes of digits last over {MOST_AUDIO_SECONDS // 60}"
+                " minutes: give 3 of each, one take to a file"
+            )
     if room < 0:
         speech.warnings.append(f"Only the first {MOST_AUDIO_SECONDS // 60} minutes were used.")
-    if sum(len(clip.samples) for clip in spoken_digits) > MOST_AUDIO_SECONDS * RATE:
-        raise EnrolmentError(
-            f"the takes of digits last over {MOST_AUDIO_SECONDS // 60} minutes: give 3 of each"
-        )
     if not plain and not spoken_digits:
         raise EnrolmentError("no recordings were given")
     for group in filter(None, (plain, _in_rounds(spoken_digits))):
