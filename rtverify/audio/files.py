@@ -1,91 +1,119 @@
-"""Reading a recording, in any common format, as 16 kHz mono. A cut-off file is refused."""
+"""Reading a recording, in any common format, as 16 kHz mono.
+
+FFmpeg decodes it. A file is refused as cut off only if FFmpeg says so, or if it holds less than
+the exact length that it declares. Some formats, such as Ogg, can end anywhere and still be whole.
+"""
+
+from __future__ import annotations
 
 import io
+import itertools
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 import numpy as np
-import soundfile
-import soxr
 
-from rtverify.arrays import Floats, single
-from rtverify.audio import RATE
+from rtverify.arrays import Floats
+from rtverify.audio.channels import Mono
 from rtverify.errors import AudioError
+
+# Loading FFmpeg takes time and memory that a daemon with only microphones need not spend.
+if TYPE_CHECKING:
+    import av
+    from av.container import InputContainer
 
 MAX_SECONDS = 3600
 MAX_BYTES = 2 << 30
-MAX_CHANNELS = 8
-RATES = range(8000, 192_001)
 
-# libsndfile's formats, by their first bytes. FFmpeg reads the rest, held to plain containers so
-# that a playlist cannot send it to other files or to the network.
-_SNDFILE_MAGIC = {b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b".snd", b"NIST"}
-_CONTAINERS = {"format_whitelist": "mp3,mov,matroska,aac,amr,asf,caf,flac,wav"}
-_UNKNOWN_SIZE = 0x7FF00000  # a writer that cannot seek declares 0, or about 2 or 4 GiB
-_BLOCK = 1 << 18
+# Containers that hold their own sound. A playlist could lead to other files or to the network.
+_CONTAINERS = (
+    *("wav", "w64", "aiff", "au", "caf", "nistsphere", "ircam", "voc", "sox"),
+    *("flac", "wv", "tta", "ape", "tak", "shn"),
+    *("mp3", "aac", "loas", "ac3", "eac3", "dts", "truehd", "mpc", "mpc8", "oma"),
+    *("amr", "gsm", "g722", "ilbc", "qcp", "dss"),
+    *("ogg", "mov", "matroska", "asf", "avi", "flv", "mpeg", "mpegts", "rm", "nut", "mxf", "dv"),
+)
+_OPTIONS = {
+    "format_whitelist": ",".join(_CONTAINERS),
+    "protocol_whitelist": "none",
+    # FFmpeg searches a WAV's first packets for a hidden codec, at many times the cost of decoding.
+    "max_probe_packets": "1",
+    "max_size": "4096",
+}
+# Those whose header counts their samples. Other lengths that FFmpeg reports are not exact.
+_COUNTED = {"aiff", "au", "nistsphere", "flac", "wv", "tta", "ape", "mp3"}
+_MP3_PADDING_SECONDS = 0.25  # counted but not decoded: up to three frames at 8 kHz
+# A writer that cannot seek declares a size of 0, or of about 2 or 4 GiB. The least is SoX's AIFF.
+_UNKNOWN_SIZE = 0x7E000000
+_OGG_PAGE = re.compile(rb"OggS\x00(?P<flags>[\x00-\x07])(?P<position>.{8})", re.DOTALL)
+_OGG_FIRST_PAGE_FLAG = 2
+_BLOCK_SAMPLES = 1 << 16
 _CUT_OFF = "it is cut off or damaged: copy or record it again"
 
-Blocks = Iterator[tuple[int, Floats]]
-"""The sample rate, and samples of shape (n, channels)."""
+
+class _Block(NamedTuple):
+    """Decoded samples, of shape (n, channels)."""
+
+    rate: int
+    columns: Floats
 
 
-def read_audio(path: str | os.PathLike[str]) -> Floats:
-    """The loudest channel of the recording at `path`, as float32 at 16 kHz.
+class _Reading(NamedTuple):
+    """The 16 kHz samples, and `Mono.better_channel` for each stretch of one rate and layout."""
 
-    Mixing channels would cancel a pair of which one is inverted.
+    parts: list[Floats]
+    better_channels: list[int | None]
+
+
+def read_audio(path: str | os.PathLike[str], *, channel: int | None = None) -> Floats:
+    """The recording at `path`, as float32 at 16 kHz.
+
+    `channel` is counted from 1. With None, the channel that has the most speech is taken.
     """
     try:
-        status = Path(path).stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise AudioError("it is a folder, not a recording")
-        if status.st_size > MAX_BYTES:
-            raise AudioError("it is larger than the limit of 2 GiB")
-        with Path(path).open("rb", buffering=0) as file:
-            stream: BinaryIO = (
-                file
-                if stat.S_ISREG(status.st_mode)
-                else io.BytesIO(io.BufferedReader(file).read(MAX_BYTES))
-            )
-            magic = stream.read(4)
-            if not magic:
-                raise AudioError("it is empty")
-            stream.seek(0)
-            decode = _sndfile_blocks if magic in _SNDFILE_MAGIC else _ffmpeg_blocks
-            channels = _gather(decode(stream))
+        with _open(Path(path)) as stream:
+            parts, better_channels = _read(stream, itertools.repeat(channel))
+            if any(better_channels):
+                # The first words were missed, or two people each had a channel. Unlike a live
+                # stream, a file can be read again.
+                parts.clear()
+                parts = _read(stream, iter(better_channels)).parts
+        return np.concatenate(parts)
     except OSError as error:
         raise AudioError(f"cannot read {path}: {error.strerror}") from error
+    except MemoryError as error:
+        raise AudioError(f"cannot read {path}: there is too little memory: split it") from error
     except (AudioError, ValueError) as error:
         raise AudioError(f"cannot read {path}: {error}") from error
-    return single(channels[:, channels.var(axis=0).argmax() if channels.shape[1] > 1 else 0])
 
 
-def _gather(blocks: Iterable[tuple[int, Floats]]) -> Floats:
-    parts, count, layout, resampler = [], 0, None, None
-    for rate, block in blocks:
-        if layout is None:
-            layout = (rate, block.shape[1])
-            if rate not in RATES:
-                raise AudioError(f"its rate is {rate} Hz, outside 8 to 192 kHz")
-            if block.shape[1] > MAX_CHANNELS:
-                raise AudioError(f"it has {block.shape[1]} channels, over {MAX_CHANNELS}")
-            if rate != RATE:
-                resampler = soxr.ResampleStream(rate, RATE, block.shape[1])
-        if layout != (rate, block.shape[1]):
-            raise AudioError("its rate or channels change part of the way through")
-        count += len(block)
-        _check_length(count / rate)
-        if not np.abs(block).max() < 1e10:
-            raise AudioError("some of its samples are not numbers")
-        parts.append(resampler.resample_chunk(block) if resampler else block)
-    if not parts:
-        raise AudioError("it holds no sound")
-    if resampler:
-        parts.append(resampler.resample_chunk(parts[0][:0], last=True))
-    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+def _open(path: Path) -> BinaryIO:
+    """The file, or all that a pipe holds, since some formats can be read only by seeking."""
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise AudioError("it is a folder, not a recording")
+    if stat.S_ISREG(status.st_mode):
+        _check_size(status.st_size)
+        return path.open("rb")
+    copy = io.BytesIO()
+    with path.open("rb") as pipe:
+        while copy.tell() <= MAX_BYTES and (data := pipe.read(1 << 20)):
+            copy.write(data)
+    _check_size(copy.tell())
+    return copy
+
+
+def _check_size(size: int) -> None:
+    if not size:
+        raise AudioError("it is empty")
+    if size > MAX_BYTES:
+        raise AudioError("it is larger than the limit of 2 GiB")
 
 
 def _check_length(seconds: float) -> None:
@@ -93,91 +121,184 @@ def _check_length(seconds: float) -> None:
         raise AudioError(f"it is longer than the limit of {MAX_SECONDS // 60} minutes: split it")
 
 
-def _sndfile_blocks(stream: BinaryIO) -> Blocks:
-    head = stream.read(4096)
-    if head.startswith(b"OggS"):
-        _check_last_page(stream)
-    elif head.startswith(b"RIFF"):
-        stream = _with_true_size(stream, head)
-    stream.seek(0)
-    source = stream if isinstance(stream, io.BytesIO) else stream.fileno()
-    try:
-        with soundfile.SoundFile(source, closefd=False) as sound:
-            sizes = re.findall(
-                r"(?i)(?:data|SSND|size) *: (\d+) \(should be (\d+)", sound.extra_info
-            )
-            if any(int(declared) > int(found) + 1 for declared, found in sizes):
-                raise AudioError(_CUT_OFF)
-            declared = sound.frames if sound.frames < 1 << 40 else 0
-            _check_length(declared / sound.samplerate)
-            # Converting 16-bit samples here is several times quicker than in libsndfile.
-            kind, scale = ("int16", 2**-15) if sound.subtype == "PCM_16" else ("float32", 1)
-            count = 0
-            while len(block := sound.read(_BLOCK, kind, always_2d=True)):
-                count += len(block)
-                yield sound.samplerate, block * np.float32(scale)
-            if count < declared:
-                raise AudioError(_CUT_OFF)
-    except soundfile.LibsndfileError as error:
-        raise AudioError(f"it is cut off, damaged or not sound ({error.error_string})") from error
+def _read(stream: BinaryIO, channels: Iterator[int | None]) -> _Reading:
+    """Convert each stretch of one rate and layout, taking the next of `channels` from it."""
+    reading, seconds = _Reading([], []), 0.0
+    with closing(_decode(stream)) as blocks:
+        stretches = itertools.groupby(blocks, lambda block: (block.rate, block.columns.shape[1]))
+        for (rate, channel_count), stretch in stretches:
+            mono = Mono(rate, channel_count, next(channels, None))
+            for block in stretch:
+                seconds += len(block.columns) / rate
+                _check_length(seconds)
+                reading.parts.append(mono(block.columns))
+            reading.parts.append(mono.flush())
+            reading.better_channels.append(mono.better_channel)
+    if not seconds:
+        raise AudioError("it holds no sound")
+    return reading
 
 
-def _with_true_size(stream: BinaryIO, head: bytes) -> BinaryIO:
-    """A WAV whose header does not give its size, as pipes leave it, runs to the file's end."""
-    at = 12
-    while at + 8 <= len(head):
-        size = int.from_bytes(head[at + 4 : at + 8], "little")
-        if head[at : at + 4] == b"data":
-            if 0 < size < _UNKNOWN_SIZE:
-                break
-            data = bytearray(head + stream.read())
-            data[4:8] = (len(data) - 8).to_bytes(4, "little")
-            data[at + 4 : at + 8] = (len(data) - at - 8).to_bytes(4, "little")
-            return io.BytesIO(data)
-        at += 8 + size + size % 2
-    return stream
-
-
-def _check_last_page(stream: BinaryIO) -> None:
-    """A whole Ogg file ends with a whole page that is flagged as the last (RFC 3533)."""
-    stream.seek(max(0, stream.seek(0, os.SEEK_END) - (1 << 16)))
-    tail = stream.read()
-    page = tail[tail.rfind(b"OggS\0") :]
-    if len(page) < 27 or not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27:][: page[26]]):
-        raise AudioError(_CUT_OFF)
-
-
-def _ffmpeg_blocks(stream: BinaryIO) -> Blocks:
+def _decode(stream: BinaryIO, *, is_link: bool = False) -> Generator[_Block, None, None]:
+    """The samples of the first sound track, checked at the end for being all there."""
     import av
 
-    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
-    with av.logging.Capture() as complaints:
+    with av.logging.Capture() as log:
+        stream.seek(0)
         try:
-            container = av.open(stream, "r", options=_CONTAINERS, metadata_errors="ignore")
+            container = av.open(stream, "r", container_options=_OPTIONS, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
             raise AudioError("it is cut off, or is not sound in a known format") from error
         with container:
-            if not container.streams.audio:
-                raise AudioError("it holds no sound")
-            track = container.streams.audio[0]
-            declared = float((track.duration or 0) * (track.time_base or 0))
-            _check_length(declared)
-            floats = av.AudioResampler(format="fltp")
-            seconds, sizes = 0.0, []
+            if container.format.name == "ogg" and not is_link:
+                for link in _ogg_links(stream):
+                    yield from _decode(link, is_link=True)
+                return
+            track = _sound_track(container)
+            is_estimate = any("Estimating duration" in text for _, _, text in log)
+            least_seconds = 0.0 if is_estimate else _declared_seconds(container, track)
+            _check_length(least_seconds)
+            seconds = 0.0
             try:
-                for packet in container.demux(track):
-                    sizes.append(packet.size)
-                    for frame in packet.decode():
-                        for planes in floats.resample(frame):
-                            seconds += planes.samples / planes.rate
-                            yield planes.rate, single(planes.to_ndarray().T)
-            except (av.FFmpegError, OSError) as error:
+                for block in _blocks(_frames(container, track)):
+                    seconds += len(block.columns) / block.rate
+                    yield block
+            except av.FFmpegError as error:
                 raise AudioError(_CUT_OFF) from error
-            # An MP3 at a constant bit rate may declare no length, but its frames are of one size.
-            whole = sizes[:-2]
-            steady = container.format.name == "mp3" and whole and max(whole) - min(whole) <= 1
-            if (steady and sizes[-2] < min(whole) - 1) or seconds < declared - 0.2:
+            if (
+                seconds < least_seconds - 1e-6
+                or any("File ended prematurely" in text for _, _, text in log)
+                or (container.format.name == "wav" and _lacks_wav_data(stream))
+                or (container.format.name.startswith("mov") and _lacks_mp4_data(stream))
+            ):
                 raise AudioError(_CUT_OFF)
-        if any("prematurely" in text or "partial file" in text for _, _, text in complaints):
-            raise AudioError(_CUT_OFF)
+
+
+def _ogg_links(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """Each of the recordings that are chained in an Ogg file, as pausing leaves it (RFC 3533).
+
+    FFmpeg by itself stops at a link whose rate, channels or codec differ from the last one's.
+    """
+    stream.seek(0)
+    data = stream.read()
+    start, has_sound = 0, False
+    for page in _OGG_PAGE.finditer(data):
+        if has_sound and page["flags"][0] & _OGG_FIRST_PAGE_FLAG:
+            yield io.BytesIO(data[start : page.start()])
+            start, has_sound = page.start(), False
+        # The pages of a link's headers are at position 0, or at -1 if they end no packet.
+        has_sound |= int.from_bytes(page["position"], "little", signed=True) > 0
+    if has_sound or not start:
+        yield io.BytesIO(data[start:])
+
+
+def _sound_track(container: InputContainer) -> av.AudioStream:
+    if not container.streams.audio:
+        raise AudioError("it holds no sound")
+    for track in container.streams.audio:
+        if track.codec_context:
+            return track
+    raise AudioError("its sound is in an unknown codec: save it as WAV or FLAC")
+
+
+def _declared_seconds(container: InputContainer, track: av.AudioStream) -> float:
+    """The least that a whole file can hold, by its header's count of samples. 0 if it has none."""
+    if container.format.name not in _COUNTED or not track.duration or not track.time_base:
+        return 0.0
+    seconds = float(track.duration * track.time_base)
+    if seconds * (track.bit_rate or 0) / 8 >= _UNKNOWN_SIZE:
+        return 0.0
+    return seconds - _MP3_PADDING_SECONDS if container.format.name == "mp3" else seconds
+
+
+def _lacks_wav_data(stream: BinaryIO) -> bool:
+    """Whether a WAV's data is less than it declares, which FFmpeg passes over in silence."""
+    file_size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    order: Literal["big", "little"] = "big" if stream.read(12).startswith(b"RIFX") else "little"
+    rf64_size = None
+    while len(header := stream.read(8)) == 8:
+        name, size, start = header[:4], int.from_bytes(header[4:], order), stream.tell()
+        if name == b"ds64":
+            rf64_size = int.from_bytes(stream.read(16)[8:], order)
+        elif name == b"data":
+            # Some writers count the byte that pads an odd size, but do not write it.
+            return file_size - start + 1 < (rf64_size or size) < _UNKNOWN_SIZE
+        stream.seek(start + size + size % 2)
+    return False
+
+
+def _lacks_mp4_data(stream: BinaryIO) -> bool:
+    """Whether an MP4's data is less than it declares, which FFmpeg misses if no packet is split."""
+    file_size, start = stream.seek(0, os.SEEK_END), 0
+    while start + 16 <= file_size:
+        stream.seek(start)
+        size, name, large_size = struct.unpack(">I4sQ", stream.read(16))
+        if not (size := large_size if size == 1 else size):  # the box runs to the file's end
+            return False
+        start += size
+        if name == b"mdat" and start > file_size:
+            return True
+    return False
+
+
+def _frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
+    """Decode a track. As in the ffmpeg command, a packet that cannot be decoded is left out."""
+    import av
+
+    decoder, ends_badly = track.codec_context, False
+    for packet in container.demux(track):
+        if not packet.size:  # it would tell the decoder that the track has ended
+            continue
+        ends_badly = packet.is_corrupt
+        try:
+            yield from decoder.decode(packet)
+        except av.FFmpegError:
+            ends_badly = True
+    yield from decoder.decode(None)
+    if ends_badly and not _may_end_badly(container, track):
+        raise AudioError(_CUT_OFF)
+
+
+def _may_end_badly(container: InputContainer, track: av.AudioStream) -> bool:
+    """Whether even a whole file's last packet may be short, or be refused by the decoder."""
+    return (
+        container.format.name == "wav"  # short, if the header gives no size
+        or (container.format.name == "caf" and not track.frames)  # likewise
+        or container.format.name in ("mp3", "ac3", "eac3", "dts")  # a tag
+        or track.codec_context.name.startswith("amr")  # a pause, which FFmpeg cannot decode
+    )
+
+
+def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:
+    """Join frames into long blocks, since converting each by itself costs more than decoding it."""
+    import av
+
+    for _, alike in itertools.groupby(
+        frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)
+    ):
+        queue = av.AudioFifo()
+        for frame in alike:
+            frame.pts = None  # or the queue refuses a recording with a dropout
+            queue.write(frame)
+            if queue.samples >= _BLOCK_SAMPLES and (joined := queue.read()):
+                yield _as_block(joined)
+        if joined := queue.read():
+            yield _as_block(joined)
+
+
+def _as_block(frame: av.AudioFrame) -> _Block:
+    array = frame.to_ndarray()
+    samples = array.T if frame.format.is_planar else array.reshape(frame.samples, -1)
+    if samples.dtype.kind == "f":
+        if not np.abs(samples).max() < 1e10:
+            raise AudioError("some of its samples are not numbers")
+        return _Block(frame.sample_rate, samples.astype(np.float32, copy=False))
+    full_scale = 2.0 ** (frame.format.bits - 1)
+    columns = samples.astype(np.float32)
+    if samples.dtype.kind == "u":
+        columns -= full_scale
+    columns /= full_scale
+    return _Block(frame.sample_rate, columns)

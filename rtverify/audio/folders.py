@@ -9,7 +9,7 @@ SUFFIXES = frozenset(
     for suffix in (
         *("wav", "wave", "w64", "rf64", "flac", "aif", "aiff", "aifc", "au", "caf", "sph"),
         *("mp3", "ogg", "oga", "opus", "m4a", "mp4", "aac", "3gp", "amr", "wma"),
-        *("webm", "weba", "mka"),
+        *("webm", "weba", "mka", "m4b", "3ga", "awb", "spx", "mp2", "ac3", "wv"),
     )
 )
 
