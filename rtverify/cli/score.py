@@ -1,7 +1,7 @@
 """`score`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from rtverify.cli.output import ERROR, jobs_option, note, progress
 
 if TYPE_CHECKING:
     from rtverify.evaluation.trials import Trial
+    from rtverify.site.site import Site
 
 ERRORS_SHOWN = 10
 
@@ -31,6 +32,21 @@ def read(trials: Path, data: Path | None) -> "Iterator[Trial]":
     return read_trials(trials, data, kaldi, note)
 
 
+def _noting_namesakes(site: "Site", trials: "Iterable[Trial]") -> "Iterator[Trial]":
+    """`trials`, with a note for each claimed recording that has somebody's name."""
+    from rtverify.names import name_key
+
+    names = {name_key(person.name) for person in site.roster.people()}
+    for trial in trials:
+        if trial.enrolment and name_key(trial.speaker) in names and Path(trial.enrolment).exists():
+            names.remove(name_key(trial.speaker))
+            note(
+                f"{trial.speaker} is both a recording and somebody enrolled. The recording is"
+                " claimed: rename it to claim the person."
+            )
+        yield trial
+
+
 @click.command()
 @click.argument("trials", type=click.Path(allow_dash=True, path_type=Path))
 @data_option
@@ -39,8 +55,8 @@ def read(trials: Path, data: Path | None) -> "Iterator[Trial]":
 def score(trials: Path, data: Path | None, trace: bool, jobs: int | None) -> None:
     """Run a list of trials, and print one JSON line for each.
 
-    A trial is CLAIMED PATH [LABEL [PROMPT]], with PATH relative to the list. VoxCeleb and Kaldi
-    lists work too. One that cannot be scored is a reject, and the exit code is then 2.
+    A trial is CLAIMED PATH [LABEL [PROMPT]], with PATH relative to the list. VoxCeleb, WeSpeaker
+    and Kaldi lists work too. One that cannot be scored is a reject, and the exit code is then 2.
 
     \b
     Example:
@@ -52,7 +68,8 @@ def score(trials: Path, data: Path | None, trace: bool, jobs: int | None) -> Non
     failed, errors = 0, dict[str, None]()
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     with Site() as site, progress() as report:
-        for line in scoring.score(site, read(trials, data), jobs, report):
+        listed = _noting_namesakes(site, read(trials, data))
+        for line in scoring.score(site, listed, jobs, report):
             line.trace = line.trace if trace else None
             write(encode(line) + b"\n")
             if line.error:

@@ -12,10 +12,10 @@ import numpy as np
 
 from rtverify.arrays import Flags, Floats, Ints
 from rtverify.errors import RtverifyError
+from rtverify.evaluation.labels import TARGET, meaning
 from rtverify.names import name_key
 from rtverify.text import line_error, numbered_lines
 
-TARGET = "target"
 TRACES_KEPT = 40
 
 Trace = list[tuple[float, float, float, float]]
@@ -45,7 +45,7 @@ class _Brief(msgspec.Struct, gc=False):
     speaker: str
     decision: Literal["accept", "reject"]
     file: str = ""
-    label: str | None = None
+    label: str | int | bool | None = None
     llr: float | None = None
     decided_at: float | None = None
     final_llr: float | msgspec.UnsetType | None = msgspec.UNSET
@@ -74,13 +74,11 @@ class Scores:
         return np.array([label == TARGET for label in self.labels])[self.label]
 
 
-def is_target(label: str) -> bool:
-    return label.strip().casefold() == TARGET
-
-
 def read_scores(path: Path, against: Iterable[str] = ()) -> Scores:
     """The labelled lines of `path`. `against`, if given, names the impostor labels to keep."""
-    wanted = {label.casefold() for label in against}
+    wanted = {meaning(label): label for label in against}
+    if TARGET in wanted:
+        raise RtverifyError(f"--against takes a label of impostors, and not {wanted[TARGET]!r}")
     decoder = msgspec.json.Decoder(_Brief)
     speakers: dict[str, int] = {}
     labels: dict[str, int] = {}
@@ -92,10 +90,11 @@ def read_scores(path: Path, against: Iterable[str] = ()) -> Scores:
     for number, text in numbered_lines(path, 1 << 16):
         try:
             line = decoder.decode(text)
-            label = (line.label or "").strip().casefold()
-            unlabelled += not label
-            target = label == TARGET
-            if not label or (wanted and not target and label not in wanted):
+            written = "" if line.label is None else str(line.label)
+            kind = meaning(written)
+            unlabelled += not kind
+            target = kind == TARGET
+            if not kind or (wanted and not target and kind not in wanted):
                 continue
             # Traces are sampled ever more thinly, so that they come from the whole list.
             seen[target] += 1
@@ -105,9 +104,12 @@ def read_scores(path: Path, against: Iterable[str] = ()) -> Scores:
                 traces[target].append(trace)
         except (msgspec.MsgspecError, RecursionError) as error:
             raise line_error(path, number, f"not a line from rtverify score ({error})") from error
+        except RtverifyError as error:
+            raise line_error(path, number, str(error)) from error
+        label = TARGET if target else written.strip().casefold()
         failed += line.error is not None
         llr = line.llr if line.final_llr is msgspec.UNSET else line.final_llr
-        identity = hashlib.blake2b(f"{line.speaker.casefold()}\0{line.file}\0{label}".encode())
+        identity = hashlib.blake2b(f"{line.speaker.casefold()}\0{line.file}\0{kind}".encode())
         whole.extend(
             (
                 speakers.setdefault(line.speaker, len(speakers)),
@@ -121,8 +123,8 @@ def read_scores(path: Path, against: Iterable[str] = ()) -> Scores:
         raise RtverifyError(
             f"{path} has no labelled trials: give each trial a LABEL, such as target"
         )
-    if missing := wanted - set(labels):
-        raise RtverifyError(f"{path} has no trials labelled {min(missing)!r}")
+    if missing := wanted.keys() - set(map(meaning, labels)):
+        raise RtverifyError(f"{path} has no trials labelled {wanted[min(missing)]!r}")
     speaker, label_index, identities, accepted = np.array(whole).reshape(-1, 4).T
     llrs, decided_at = np.array(real).reshape(-1, 2).T
     _, first, person = np.unique(
@@ -131,8 +133,8 @@ def read_scores(path: Path, against: Iterable[str] = ()) -> Scores:
         return_inverse=True,
     )
     spellings = list(speakers)
-    for kind, kept in traces.items():
-        traces[kind] = [kept[i] for i in random.permutation(len(kept))[:TRACES_KEPT]]
+    for target, kept in traces.items():
+        traces[target] = [kept[i] for i in random.permutation(len(kept))[:TRACES_KEPT]]
     return Scores(
         [spellings[i] for i in first],
         list(labels),

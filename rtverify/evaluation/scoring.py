@@ -5,23 +5,23 @@ import itertools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from rtverify.audio.files import read_audio
 from rtverify.errors import AudioError, ClaimError, EnrolmentError, RtverifyError
+from rtverify.evaluation.recordings import ClaimedRecordings
 from rtverify.evaluation.scores import ScoreLine, Trace
 from rtverify.evaluation.trials import Trial
 from rtverify.parallel import Report, ordered_map, silent
 from rtverify.site.site import Site
-from rtverify.site.speech import analyse, read_clips
 from rtverify.verify.digits import Digits
 from rtverify.verify.gallery import Voiceprint
 from rtverify.verify.hearing import Hearing
 from rtverify.verify.rule import Rule
 from rtverify.verify.sequential import SequentialTest
-from rtverify.verify.voice import Voice
 
 R = TypeVar("R")
 
@@ -101,6 +101,7 @@ class Runner(Generic[R]):
         self._site, self._judge, self._excuse = site, judge, excuse
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._prepare = functools.lru_cache(CLAIMS_KEPT)(self._prepare_afresh)
+        self._recordings = ClaimedRecordings(site)
 
     def run(
         self, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
@@ -180,11 +181,11 @@ class Runner(Generic[R]):
         self, speaker: str, enrolment: str | None, prompted: bool
     ) -> tuple[Voiceprint, Rule, Digits | None]:
         site = self._site
-        if enrolment is None or site.roster.find(speaker):
+        # A member may be named like a recording, and is meant only if there is no such recording.
+        if enrolment is None or (site.roster.find(speaker) and not Path(enrolment).exists()):
             voiceprint, rule, prompt = site.claim(speaker, _A_PROMPT if prompted else None)
             return voiceprint, rule, prompt and prompt[0]
         if prompted:
             raise ClaimError("no_digits", f"{speaker} is a recording, which has no enrolled digits")
-        voice = Voice.of(site.engine, analyse(site.model, read_clips([enrolment])).passages)
-        voiceprint = site.gallery.voiceprint(enrolment, voice)
+        voiceprint = self._recordings.voiceprint(enrolment)
         return voiceprint, site.rule(voiceprint), None

@@ -8,7 +8,8 @@ import numpy as np
 from rtverify.arrays import Flags, Floats
 from rtverify.evaluation.detection import Curve, dcf, equal_error_rate, log_loss_bits
 from rtverify.evaluation.intervals import Interval, Rate, SpeakerBootstrap, percentile_interval
-from rtverify.evaluation.scores import TARGET, Scores
+from rtverify.evaluation.labels import TARGET
+from rtverify.evaluation.scores import Scores
 
 WORST_SHOWN = 5
 MAX_LABELS_SHOWN = 20
@@ -177,6 +178,9 @@ def remarks(summary: Summary) -> list[str]:
             lines.append(
                 f"{title}: " + ", ".join(f"{s.speaker} ({s.errors} of {s.trials})" for s in worst)
             )
+    if not summary.false_reject.trials:
+        labels = ", ".join(summary.by_label)
+        lines.append(f"No trial is labelled {TARGET}, so all count as impostors: {labels}.")
     if summary.unlabelled:
         lines.append(f"Left out for having no label: {summary.unlabelled}.")
     if summary.failed:

@@ -1,33 +1,28 @@
-"""Trial lists: rtverify's and Kaldi's `CLAIMED PATH [LABEL [PROMPT]]`, and VoxCeleb's."""
+"""Trial lists: `CLAIMED PATH [LABEL [PROMPT]]`, as Kaldi and WeSpeaker write, and VoxCeleb's."""
 
 import csv
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from rtverify.audio.folders import SUFFIXES
 from rtverify.errors import RtverifyError
+from rtverify.evaluation.header import Header, read_header
+from rtverify.evaluation.labels import NONTARGET, TARGET, meaning
 from rtverify.text import line_error, numbered_lines
 from rtverify.verify.challenge import PROMPT_LENGTH, parse_prompt
 
 MAX_TRIALS = 10_000_000
 MAX_TITLE_LINES = 3
 SEPARATORS = "\t,; "
-COLUMNS = (
-    {"claimed", "claim", "speaker", "name", "member"},
-    {"path", "file", "filename", "audio", "recording"},
-    {"label", "kind", "truth"},
-    {"prompt", "digits"},
-)
 _SHAPE = "expected CLAIMED PATH [LABEL [PROMPT]]; put quotes round a name or path with spaces"
 
 
 class Trial(NamedTuple):
     """`speaker`, `file` and `label` are as written. `path` is where the recording is.
 
-    `enrolment` is set when what is claimed is another recording, and not a member.
+    `enrolment` is set when what is claimed is named as a recording is.
     """
 
     speaker: str
@@ -36,6 +31,25 @@ class Trial(NamedTuple):
     prompt: str | None
     path: str
     enrolment: str | None = None
+
+
+class _Recordings:
+    """Where the recordings that a list names are: in a folder, or by id in a Kaldi directory."""
+
+    def __init__(self, folder: Path, utterances: Mapping[str, Path]) -> None:
+        self._folder, self._utterances = f"{folder.absolute()}{os.sep}", utterances
+
+    def locate(self, file: str) -> str:
+        if file in self._utterances:
+            return str(self._utterances[file])
+        return os.path.normpath(file if file.startswith(os.sep) else self._folder + file)
+
+    def is_recording(self, file: str) -> bool:
+        suffix = file[file.rfind(".") :].lower()
+        return suffix in SUFFIXES or file in self._utterances
+
+    def exists(self, file: str) -> bool:
+        return os.path.isfile(self.locate(file))  # noqa: PTH113 (Path raises on a long name)
 
 
 def read_trials(
@@ -47,58 +61,34 @@ def read_trials(
     """The trials in the list at `path`.
 
     Paths are relative to `root`, by default the list's folder. `utterances` gives the recording
-    for each id of a Kaldi data directory.
+    for each id of a Kaldi data directory. `notify` is told of each line or column that is left out.
     """
-    folder = f"{(root or path.parent).absolute()}{os.sep}"
-    utterances = utterances or {}
-
-    def locate(file: str) -> str:
-        if file in utterances:
-            return str(utterances[file])
-        return os.path.normpath(file if file.startswith(os.sep) else folder + file)
-
-    def is_recording(file: str) -> bool:
-        suffix = file[file.rfind(".") :].lower()
-        return suffix in SUFFIXES or file in utterances
-
-    def exists(file: str) -> bool:
-        return os.path.isfile(locate(file))  # noqa: PTH113 (Path.is_file raises on a long name)
-
-    separator, order, titles, count = "", None, [], 0
+    recordings = _Recordings(root or path.parent, utterances or {})
+    separator, header, titles, count = "", None, [], 0
+    unread: dict[str, None] = {}
     for number, line in numbered_lines(path):
         if line.startswith("#") or not line.strip(SEPARATORS + '"'):
             continue
         try:
             if not separator:
-                separator, order = _header(line)
+                separator, header = _header(line, recordings)
                 if separator:
                     continue
-                separator = _separator(line, exists) or _separator(line, is_recording)
+                separator = _separator(line, recordings.exists) or _separator(
+                    line, recordings.is_recording
+                )
             if not separator:
                 titles.append(number)
                 if len(titles) > MAX_TITLE_LINES:
                     break
                 continue
-            fields = _fields(line, separator, order)
-            if len(fields) == 3 and fields[0] in ("0", "1") and all(map(is_recording, fields[1:])):
-                label = "target" if fields[0] == "1" else "nontarget"
-                trial = Trial(
-                    fields[1], fields[2], label, None, locate(fields[2]), locate(fields[1])
-                )
-            else:
-                if not 2 <= len(fields) <= 4 or not all(fields[:2]):
+            fields = _split(line, separator)
+            if header:
+                if separator == " " and len(fields) > len(header.headings):
                     raise RtverifyError(_SHAPE)
-                speaker, file, label, prompt = fields + [""] * (4 - len(fields))
-                if is_recording(label) and not is_recording(file):
-                    raise RtverifyError(_SHAPE)
-                enrolment = str(utterances[speaker]) if speaker in utterances else None
-                digits = parse_prompt(prompt) if prompt else None
-                if digits and len(digits) == PROMPT_LENGTH - 1 and separator != " ":
-                    raise RtverifyError(
-                        f"the prompt {digits} is a digit short: has a spreadsheet dropped"
-                        " a leading 0?"
-                    )
-                trial = Trial(speaker, file, label or None, digits, locate(file), enrolment)
+                unread |= dict.fromkeys(header.unread(fields))
+                fields = header.fields(fields)
+            trial = _label_first(fields, recordings) or _claim_first(fields, separator, recordings)
         except (RtverifyError, csv.Error, ValueError) as error:
             raise line_error(path, number, str(error)) from error
         count += 1
@@ -113,6 +103,41 @@ def read_trials(
         )
     for number in titles:
         notify(f"{path}, line {number}: names no recording, so it is taken as a title")
+    if unread:
+        notify(
+            f"{path}: not read: {', '.join(unread)}. Labels are read from one column headed label,"
+            " and prompts from one headed prompt."
+        )
+
+
+def _label_first(fields: list[str], recordings: _Recordings) -> Trial | None:
+    """VoxCeleb's `LABEL RECORDING PATH`, if the fields have that form."""
+    if len(fields) != 3 or not all(map(recordings.is_recording, fields[1:])):
+        return None
+    label, claimed, file = fields
+    kind = meaning(label)
+    if kind not in (TARGET, NONTARGET):
+        return None
+    label = kind if label in ("0", "1") else label
+    return Trial(claimed, file, label, None, recordings.locate(file), recordings.locate(claimed))
+
+
+def _claim_first(fields: list[str], separator: str, recordings: _Recordings) -> Trial:
+    """`CLAIMED PATH [LABEL [PROMPT]]`, where CLAIMED is a name or a recording."""
+    if not 2 <= len(fields) <= 4 or not all(fields[:2]):
+        raise RtverifyError(_SHAPE)
+    claimed, file, label, prompt = fields + [""] * (4 - len(fields))
+    if recordings.is_recording(label) and not recordings.is_recording(file):
+        raise RtverifyError(_SHAPE)
+    meaning(label)  # refuses an ambiguous one before anything is scored
+    prompt = prompt.removesuffix(".0")  # as pandas writes a column of numbers that has gaps
+    digits = parse_prompt(prompt) if prompt else None
+    if digits and len(digits) == PROMPT_LENGTH - 1 and separator != " ":
+        raise RtverifyError(
+            f"the prompt {digits} is a digit short: has a spreadsheet dropped a leading 0?"
+        )
+    enrolment = recordings.locate(claimed) if recordings.is_recording(claimed) else None
+    return Trial(claimed, file, label or None, digits, recordings.locate(file), enrolment)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -130,23 +155,14 @@ def _split(line: str, separator: str) -> list[str]:
     return fields
 
 
-def _fields(line: str, separator: str, order: list[int | None] | None) -> list[str]:
-    fields = _split(line, separator)
-    if order is None:
-        return fields
-    if separator == " " and len(fields) > sum(at is not None for at in order):
-        raise RtverifyError(_SHAPE)
-    return [fields[at] if at is not None and at < len(fields) else "" for at in order]
-
-
-def _header(line: str) -> tuple[str, list[int | None] | None]:
-    """If `line` names the columns: its separator, and where each of ours is."""
+def _header(line: str, recordings: _Recordings) -> tuple[str, Header | None]:
+    """If `line` names the columns: its separator, and the header."""
+    if _separator(line, recordings.exists) or _separator(line, recordings.is_recording):
+        return "", None
     for separator in (s for s in SEPARATORS if s in line):
-        words = [set(re.findall("[a-z]+", field.lower())) for field in _split(line, separator)]
-        words = [w & COLUMNS[1] or w for w in words]  # "file name" is the file, and not the name
-        order = [next((i for i, w in enumerate(words) if w & names), None) for names in COLUMNS]
-        if None not in order[:2] and order[0] != order[1] and "." not in line:
-            return separator, order
+        is_sentence = separator == " " and "." in line
+        if not is_sentence and (header := read_header(_split(line, separator))):
+            return separator, header
     return "", None
 
 

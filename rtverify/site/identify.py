@@ -1,7 +1,9 @@
 """Which member is speaking, or nobody: posteriors, and the choice of least risk."""
 
 import csv
+import itertools
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -108,30 +110,47 @@ def _priors(given: dict[int, float], size: int) -> Floats:
 
 def read_losses(path: Path) -> Losses:
     """A table with a column for each choice and a row for each truth, both headed by name."""
-    losses, choices, separator = {}, None, ","
+    losses: dict[tuple[str, str], float] = {}
+    choices, separator = None, ","
     for number, line in numbered_lines(path):
         if choices is None:
             separator = max(",;\t", key=line.count)
-        truth, *cells = (cell.strip() for cell in next(csv.reader([line], delimiter=separator)))
-        if not any(cells):
-            continue
-        if choices is None:
-            choices = cells
-            continue
-        for choice, cell in zip(choices, cells, strict=False):
-            try:
+        try:
+            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            truth, *cells = (cell.strip() for cell in row)
+            if not any(cells):
+                continue
+            if choices is None:
+                choices = cells
+                continue
+            for choice, cell in itertools.zip_longest(choices, cells):
+                if cell and not choice:
+                    raise RtverifyError(f"{cell!r} is in a column that has no heading")
                 if cell:
-                    losses[truth, choice] = loss = float(cell)
-                    if not 0 <= loss < math.inf:
-                        raise ValueError
-            except ValueError:
-                raise line_error(
-                    path, number, f"a loss is a number from 0 up, such as 2.5, not {cell!r}"
-                ) from None
-        if any(cells[len(choices) :]):
-            raise line_error(path, number, "it has more cells than the heading")
+                    losses[truth, choice] = _loss(cell, separator)
+        except (RtverifyError, csv.Error) as error:
+            raise line_error(path, number, str(error)) from error
     if not losses:
         raise RtverifyError(
             f"{path} needs a heading of choices, then a row of losses for each truth"
         )
     return losses
+
+
+def _loss(cell: str, separator: str) -> float:
+    """Spreadsheets that write decimal commas save with semicolons, and write 1000 as 1.000."""
+    thousands = "." if separator == ";" else ","
+    whole, _, fraction = cell.partition(thousands)
+    if re.fullmatch(r"[1-9]\d{0,2}", whole) and re.fullmatch(r"\d{3}", fraction):
+        raise RtverifyError(
+            f"the loss {cell!r} is ambiguous: write {whole}{fraction}, or {cell}0 for a fraction"
+        )
+    try:
+        loss = float(cell.replace(",", "."))
+    except ValueError:
+        loss = math.nan
+    if not 0 <= loss < math.inf:
+        raise RtverifyError(
+            f"a loss is a number from 0 up, such as 2.5 or 1250 with no separator, not {cell!r}"
+        )
+    return loss

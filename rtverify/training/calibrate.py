@@ -55,6 +55,11 @@ def adapt_calibration(trials: Trials, proven: Calibration, wariness: float) -> C
 
 def rescale(trials: Trials, base: Calibration) -> Calibration:
     """A calibration that decides as `base` does, with LLRs that are true of `trials`."""
+    return scaled(base, *fit_scale(trials, base))
+
+
+def fit_scale(trials: Trials, base: Calibration) -> tuple[float, float]:
+    """The offset and the slope that make `base`'s LLRs true of `trials`."""
     some, columns = _some_looks(trials)
     llr = some.llr(base)[np.arange(len(columns)), columns]
     offset, slope = logistic(
@@ -64,6 +69,11 @@ def rescale(trials: Trials, base: Calibration) -> Calibration:
         raise RtverifyError(
             "in these trials members score no higher than impostors: check the labels"
         )
+    return offset, slope
+
+
+def scaled(base: Calibration, offset: float, slope: float) -> Calibration:
+    """`base` with its LLRs and its thresholds alike multiplied by `slope`, plus `offset`."""
     weights = slope * np.array(base.weights) + offset * np.eye(len(base.weights))[0]
     return replace(
         with_uppers(base, offset + slope * np.array(base.uppers)),

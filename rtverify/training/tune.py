@@ -10,7 +10,7 @@ from rtverify.arrays import Flags, Floats
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.folds import assign_folds
 from rtverify.evaluation.intervals import Rate, SpeakerBootstrap
-from rtverify.evaluation.scores import is_target
+from rtverify.evaluation.labels import PROMPT_LABELS, TARGET, meaning
 from rtverify.evaluation.scoring import Runner
 from rtverify.evaluation.trials import Trial
 from rtverify.names import name_key
@@ -18,13 +18,12 @@ from rtverify.parallel import Report, silent
 from rtverify.site.site import Site
 from rtverify.training import calibrate
 from rtverify.training.trajectories import Trajectory, Trials, trajectory
-from rtverify.verify.calibration import RATES, Calibration
+from rtverify.verify.calibration import OTHERS, RATES, Calibration
 from rtverify.verify.policy import Policy
+from rtverify.verify.rule import settled_upper
 
 FOLDS = 5
 LEAST_TRIALS = 10
-PROMPT_LABELS = ("replay", "near-miss")
-"""These are the member's own voice saying the wrong digits, and so no test of the voice."""
 
 
 class Outcome(msgspec.Struct):
@@ -57,12 +56,12 @@ def hear_trials(
         refuse,
         Trajectory,
     )
-    labelled = (t for t in trials if t.label and t.label.casefold() not in PROMPT_LABELS)
+    labelled = (t for t in trials if t.label and meaning(t.label) not in PROMPT_LABELS)
     groups: dict[str, int] = {}
     rows = [
-        (path, is_target(label), name_key(trial.speaker), groups.setdefault(label, len(groups)), 0)
+        (path, label == TARGET, name_key(trial.speaker), groups.setdefault(label, len(groups)), 0)
         for trial, path in runner.run(labelled, jobs, report)
-        for label in [(trial.label or "").casefold()]
+        for label in [meaning(trial.label or "")]
         if path.looks
     ]
     if not rows:
@@ -71,7 +70,7 @@ def hear_trials(
 
 
 def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) -> Tuning:
-    """`base` is the model's calibration, and `now` the one in use."""
+    """Refit `now`, the calibration in use. `base`, the model's own, has no say in the result."""
     speaker = np.unique(trials.speaker, return_inverse=True)[1]
     fold = assign_folds(speaker.tolist(), FOLDS)
     folds = [fold == number for number in np.unique(fold)]
@@ -83,7 +82,8 @@ def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) ->
             )
     accepted, seconds = np.zeros(len(fold), bool), np.zeros(len(fold))
     for held in folds:
-        accepted[held], seconds[held] = _decisions(trials[held], refit(trials[~held], base), policy)
+        fitted = refit(trials[~held], now, policy)
+        accepted[held], seconds[held] = _decisions(trials[held], fitted, policy)
     bootstrap = SpeakerBootstrap(speaker)
 
     def outcome(accepted: Flags, seconds: Floats) -> Outcome:
@@ -96,7 +96,7 @@ def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) ->
             *times,
         )
 
-    needed = _needed(policy.rate if policy.bayes_odds is None else min(0.1, 1 / policy.bayes_odds))
+    needed = _needed(_rate_asked(policy))
     supported = int((~trials.target).sum()) >= needed
     return Tuning(
         outcome(*_decisions(trials, now, policy)),
@@ -104,28 +104,41 @@ def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) ->
         len(folds),
         needed,
         supported,
-        refit(trials, base),
+        refit(trials, now, policy),
     )
 
 
-def refit(trials: Trials, base: Calibration) -> Calibration:
-    """`base` with its LLRs made true of `trials`, and its thresholds moved to suit them.
+def refit(trials: Trials, now: Calibration, policy: Policy) -> Calibration:
+    """`now` with its LLRs made true of `trials`, and its thresholds moved to suit them.
 
     It still reads each member's standing, so it stays right as members come and go. A threshold
-    that the trials are too few to support may rise, and never falls.
+    that the trials are too few to support may rise, and never falls. If they are too few for
+    the rate that `policy` asks, none falls, since that rate may lie between two of `RATES`.
     """
-    same = calibrate.rescale(trials, base)
+    offset, slope = calibrate.fit_scale(trials, now)
+    same = calibrate.scaled(now, offset, slope)
     uppers = np.array(same.uppers)
     others, impostors = float(np.max(trials.standings.others)), trials[~trials.target]
     peak = calibrate.peaks(impostors, same)
+    supported = len(peak) >= _needed(_rate_asked(policy))
     for column, (rate, fitted) in enumerate(
         zip(RATES, calibrate.fit_uppers(trials, same), strict=True)
     ):
         here = float(same.settled_upper(rate, others))
-        enough = len(peak) >= _needed(rate)
+        enough = supported and len(peak) >= _needed(rate)
         wanted = fitted if enough else max(here, min(fitted, float(peak.max()) + 0.5))
         uppers[:, column] = np.maximum(uppers[:, column] - here, 0) + wanted
-    return calibrate.with_uppers(same, uppers)
+    tuned = calibrate.with_uppers(same, uppers)
+    if supported or policy.bayes_odds is None:
+        return tuned
+    # Costs fix the threshold as an LLR, so a new scale of LLRs can lower it by itself.
+    sizes = np.arange(OTHERS[-1] + 1)
+    before = offset + slope * settled_upper(now, policy, sizes)
+    return now if np.any(settled_upper(tuned, policy, sizes) < before) else tuned
+
+
+def _rate_asked(policy: Policy) -> float:
+    return policy.rate if policy.bayes_odds is None else min(0.1, 1 / policy.bayes_odds)
 
 
 def _needed(rate: float) -> int:

@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
+from rtverify import enroll, read_clips
 from rtverify.evaluation import scoring
+from rtverify.evaluation.recordings import ClaimedRecordings
 from tests.speech import CLIPS, hiss, write
 
 
@@ -68,3 +70,49 @@ def test_a_voxceleb_list_enrols_its_own_recordings(score):
         ("target", "accept"),
         ("nontarget", "reject"),
     ]
+
+
+def test_a_wespeaker_list_is_scored_and_keeps_its_labels(score):
+    trials = ["enrol.opus attempt.opus tgt", "enrol.opus ../member/attempt.opus 0"]
+    lines = score(trials, "--data", CLIPS / "impostor")
+    assert [(line["label"], line["decision"]) for line in lines] == [
+        ("tgt", "accept"),
+        ("0", "reject"),
+    ]
+
+
+@pytest.mark.parametrize("enrolled", ["member", "guest"])
+def test_a_pair_is_decided_as_if_its_speaker_were_not_enrolled(score, site, enrolled):
+    trials = [
+        f"{int(voice == enrolled)} {enrolled}/enrol.opus {voice}/attempt.opus"
+        for voice in ("member", "guest", "impostor")
+    ]
+    lines = score(trials)
+    assert all((line["decision"] == "accept") == (line["label"] == "target") for line in lines)
+    site.roster.remove({"member": "Alice", "guest": "Gus"}[enrolled])
+    assert score(trials) == lines
+
+
+def test_only_a_recordings_own_speaker_is_left_out_of_its_rivals(site):
+    enroll(site, "Gus again", read_clips([CLIPS / "guest/enrol.opus"]), force=True)
+    recordings = ClaimedRecordings(site)
+    rivals = {
+        voice: recordings.voiceprint(str(CLIPS / voice / "enrol.opus")).standing.others
+        for voice in ("impostor", "member", "guest")
+    }
+    assert rivals == {"impostor": 3, "member": 2, "guest": 1}
+
+
+def test_a_recording_with_a_members_name_is_not_taken_for_the_member(score, run, tmp_path):
+    (tmp_path / "wav.scp").write_text(
+        "alice impostor/enrol.opus\nsame impostor/attempt.opus\nhers member/attempt.opus"
+    )
+    lines = score(["alice same target", "alice hers nontarget"], "--data", tmp_path)
+    assert [line["decision"] for line in lines] == ["accept", "reject"]
+    assert "both a recording" in run("score", tmp_path / "list", "--data", tmp_path).stderr
+
+
+def test_a_member_named_like_a_recording_can_be_claimed(score, site):
+    enroll(site, "ivy.au", read_clips([CLIPS / "impostor/enrol.opus"]))
+    lines = score(["ivy.au impostor/attempt.opus", "gone.wav impostor/attempt.opus"], code=2)
+    assert [line["reason"] for line in lines] == ["match", "unreadable"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rtverify import Site
+from rtverify import RtverifyError, Site
 from rtverify.site.identify import identify, read_losses
 from tests.speech import CLIPS, reader, readers
 
@@ -33,3 +33,32 @@ def test_priors_and_losses_move_the_choice_but_cannot_admit_a_stranger(run, home
         "come to 1.4"
         in run("identify", member, "--prior", "alice=0.7", "--prior", "nobody=0.7", code=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "truth;nobody;alice\nnobody;0,125;2,5\nalice;1,5E+03;0,00",
+        "truth;nobody;alice\nnobody;0.125;2.5\nalice;1500;0",
+        "truth\tnobody\talice\nnobody\t0,125\t2,5\nalice\t1500\t0",
+        'truth, "nobody", "alice"\nnobody, "0,125", "2,5"\nalice, 1500, 0',
+    ],
+)
+def test_a_loss_table_may_have_decimal_commas(tmp_path, text):
+    (tmp_path / "loss.csv").write_text(text)
+    assert list(read_losses(tmp_path / "loss.csv").values()) == [0.125, 2.5, 1500, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (";alice\nnobody;1.000", "line 2: the loss '1.000' is ambiguous: write 1000"),
+        (',alice\nnobody,"1,000"', "line 2: the loss '1,000' is ambiguous: write 1000"),
+        (",alice\nnobody,2,5", "line 2: '5' is in a column that has no heading"),
+        (";alice\nnobody;-2,5", "line 2: a loss is a number from 0 up"),
+    ],
+)
+def test_a_doubtful_loss_is_named_with_its_line(tmp_path, text, message):
+    (tmp_path / "loss.csv").write_text(text)
+    with pytest.raises(RtverifyError, match=message):
+        read_losses(tmp_path / "loss.csv")

@@ -7,7 +7,10 @@ from rtverify import Clip, Site, enroll
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
 from rtverify.training import refine
-from rtverify.training.tune import hear_trials
+from rtverify.training.calibrate import scaled, with_uppers
+from rtverify.training.tune import hear_trials, tune
+from rtverify.verify.policy import Policy
+from rtverify.verify.rule import Rule
 from tests.speech import hiss, reader, readers, write
 
 
@@ -27,6 +30,12 @@ def trials(tmp_path_factory):
             )
     (folder / "list").write_text("\n".join(lines))
     return folder / "list"
+
+
+@pytest.fixture(scope="module")
+def heard(library, trials):
+    with Site(library) as site:
+        return hear_trials(site, read_trials(trials))
 
 
 def llr():
@@ -71,6 +80,57 @@ def test_with_enough_trials_the_threshold_follows_the_rate(run, library_home, tr
     found = json.loads(run("tune", trials, "--json", stdin="").stdout)
     assert found["supported"]
     assert 0.01 < found["tuned"]["false_accept"]["rate"] <= 0.1
+
+
+def passing_scores(calibration, standing, policy):
+    """The least score that is accepted, at each site size and look."""
+    scores = []
+    for others in range(10):
+        rule = Rule(calibration, standing._replace(others=others), policy)
+        for seconds in (0.75, 1.5, 3.0, 4.0, 6.0):
+            offset, one = rule.llr(0.0, seconds), rule.llr(1.0, seconds)
+            scores.append((rule.thresholds(seconds)[1] - offset) / (one - offset))
+    return np.array(scores)
+
+
+def assert_no_laxer(library, tuned, now, policy):
+    with Site(library) as site:
+        standing = site.claim(readers(1)[0])[0].standing
+    after, before = (passing_scores(c, standing, policy) for c in (tuned, now))
+    assert np.all(after >= before - 1e-3)  # a rule rounds its LLRs to four places
+
+
+@pytest.mark.parametrize(
+    ("asked", "kept"),
+    [
+        (0.001, (0.1, 0.01, 0.005, 0.001, 1e-4, 1e-6)),
+        (0.005, (0.1, 0.01, 0.005, 0.001, 1e-4, 1e-6)),
+        (0.1, (0.001, 1e-4, 1e-6)),
+    ],
+)
+def test_too_few_trials_never_lower_what_an_earlier_tune_raised(
+    library, heard, shared_site, asked, kept
+):
+    base = shared_site.model.calibration
+    raised = scaled(with_uppers(base, np.array(base.uppers) + 4), 1.0, 1.5)
+    tuned = tune(heard, base, raised, Policy(false_accept=asked)).calibration
+    for rate in kept:
+        assert_no_laxer(library, tuned, raised, Policy(false_accept=rate))
+
+
+def test_too_few_trials_never_lower_a_threshold_that_costs_set(library, heard, shared_site):
+    base = shared_site.model.calibration
+    wary = scaled(base, -4.0, 1.0)
+    costs = Policy(prior=0.5, cost_false_accept=1000, cost_false_reject=1)
+    assert_no_laxer(library, tune(heard, base, wary, costs).calibration, wary, costs)
+
+
+def test_tune_understands_other_tools_labels(library, trials, heard):
+    text = trials.read_text().replace(" nontarget", " 0").replace(" target", " TGT")
+    trials.with_name("numbered").write_text(text)
+    with Site(library) as site:
+        again = hear_trials(site, read_trials(trials.with_name("numbered")))
+    assert again.target.tolist() == heard.target.tolist()
 
 
 def test_swapped_labels_are_refused(run, library_home, trials):
