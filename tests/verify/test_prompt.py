@@ -7,6 +7,9 @@ import soxr
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_audio, read_clips
 from rtverify.site.settings import Settings
 from rtverify.verify.challenge import is_counting, new_prompt
+from rtverify.verify.hearing import Hearing
+from rtverify.verify.prompt import PromptCheck
+from rtverify.verify.sequential import SequentialTest
 from tests.needs import need_corpus, need_program
 from tests.speech import CLIPS, RATE, clip, hiss, say_digits
 
@@ -67,9 +70,18 @@ def test_another_voice_is_rejected_as_such(shared_site):
 
 
 def test_a_recording_cannot_vouch_for_somebody_elses_digits(shared_site):
-    assert not said(
-        shared_site, clip("member")[: 2 * RATE], say_digits("impostor", PROMPT)
-    ).accepted
+    audio = np.concatenate([say_digits("member", "47"), say_digits("impostor", "291"), hiss(3)])
+    hearing = Hearing.of(shared_site.model.features, shared_site.engine, audio)
+    voiceprint, rule, prompt = shared_site.claim("alice", PROMPT)
+    test = SequentialTest(hearing, voiceprint, rule, shared_site.limits, prompt)
+    decision = test.conclude()
+    assert not decision.accepted
+
+    # Nothing but the later voice stood in the way: the digits pass, and so did an early look.
+    check = PromptCheck(*prompt)
+    check.add(hearing.frames(0, hearing.steps))
+    assert check.said
+    assert any(look.llr >= look.upper for look in test.looks if look.seconds >= rule.least_seconds)
 
 
 def test_pauses_a_cough_and_a_hum_of_thought_are_passed_over(shared_site):
