@@ -19,6 +19,21 @@ class SiteError(RtverifyError):
     """The site is missing, damaged or cannot be written."""
 
 
+class DamageError(SiteError):
+    """Something that the site has stored no longer reads as it was written."""
+
+
+class LaterReleaseError(RtverifyError):
+    """A file is sound, but in a format that this release does not know yet."""
+
+    def __init__(self, file: object, version: int) -> None:
+        super().__init__(file, version)
+
+    def __str__(self) -> str:
+        file, version = self.args
+        return f"{file} is from a later release (format {version}): upgrade rtverify to open it"
+
+
 class EnrolmentError(RtverifyError):
     """The speech offered cannot make, or join, a voiceprint."""
 

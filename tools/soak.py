@@ -82,7 +82,7 @@ def changes(home):
 
 def logged(daemon):
     with Audit(daemon.home) as audit:
-        return [entry.attempt for entry in audit.entries()]
+        return [entry.attempt for entry in audit.entries() if entry.attempt]
 
 
 def kills(home, count):

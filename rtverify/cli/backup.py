@@ -32,7 +32,7 @@ def backup(file: Path) -> None:
 @click.argument("file", type=ARCHIVE)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def restore(file: Path, yes: bool) -> None:
-    """Replace the site with a backup, after saying whom that lets in.
+    """Replace the site with a backup, after saying what that loosens.
 
     Stop the daemon first. The audit log is kept.
 
@@ -45,7 +45,14 @@ def restore(file: Path, yes: bool) -> None:
     def agree(changes: backups.Changes) -> bool:
         if changes.unknown:
             note(f"Everyone in the backup is listed, because {changes.unknown}.")
-        note(f"It would let back in: {', '.join(changes.let_back_in) or 'nobody'}.")
+        if changes.let_back_in or not (changes.loosened or changes.keys_let_back_in):
+            note(f"It would let back in: {', '.join(changes.let_back_in) or 'nobody'}.")
+        for loosening in changes.loosened:
+            note(f"It would loosen the site: {loosening}.")
+        if changes.settings_changed:
+            note(f"These settings would change: {', '.join(changes.settings_changed)}.")
+        if changes.damaged:
+            note(f"These voiceprints are damaged in the backup: {', '.join(changes.damaged)}.")
         if changes.keys_let_back_in:
             note(f"These keys would work again: {', '.join(changes.keys_let_back_in)}.")
         if changes.lost:

@@ -7,6 +7,7 @@ from datetime import datetime
 import click
 import msgspec
 
+from rtverify.cli.evidence import verdict
 from rtverify.cli.output import json_option, say, say_json
 from rtverify.site.audit import Audit, Entry
 from rtverify.site.home import Home
@@ -19,11 +20,23 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
+def _sentence(entry: Entry) -> str:
+    by = f", by {entry.by}" if entry.by else ""
+    if entry.decision == "change":
+        what = ": ".join(filter(None, (entry.speaker, entry.reason, entry.detail)))
+        return what + by
+    if entry.decided_at is None:
+        outcome = f"{entry.decision} ({entry.reason})"
+    else:
+        outcome = verdict(entry.reason, entry.llr, entry.decided_at)
+    return f"{entry.door}  {entry.speaker}: {outcome}{by}"
+
+
 @click.command()
 @click.option("--speaker", metavar="NAME")
 @click.option("--door")
 @click.option(
-    "--decision", type=click.Choice(["accept", "reject", "refused"], case_sensitive=False)
+    "--decision", type=click.Choice(["accept", "reject", "refused", "change"], case_sensitive=False)
 )
 @click.option("--since", type=WHEN, metavar="DATE", help="YYYY-MM-DD [HH:MM], in local time.")
 @click.option("--until", type=WHEN, metavar="DATE", help="Up to, and not including.")
@@ -40,14 +53,13 @@ def log(
     as_csv: bool,
     as_json: bool,
 ) -> None:
-    """Show the audit log: who was let in or turned away, and why.
+    """Show the audit log: who was let in or turned away, and who changed what.
 
     \b
     Examples:
       rtverify log --speaker alice --last 5
       rtverify log --since 2030-01-01 --csv > door.csv
     """
-    from rtverify.cli.evidence import verdict
     from rtverify.names import clean_name
 
     if as_csv and as_json:
@@ -69,8 +81,5 @@ def log(
             when = datetime.fromtimestamp(entry.time).astimezone().isoformat(" ", "seconds")
             if as_csv:
                 table.writerow([when, *map(_cell, msgspec.structs.astuple(entry)[1:])])
-            elif entry.decided_at is None:
-                say(f"{when}  {entry.door}  {entry.speaker}: {entry.decision} ({entry.reason})")
             else:
-                said = verdict(entry.reason, entry.llr, entry.decided_at)
-                say(f"{when}  {entry.door}  {entry.speaker}: {said}")
+                say(f"{when}  {_sentence(entry)}")

@@ -33,7 +33,7 @@ def refine(method: str, undo: bool, jobs: int | None, as_json: bool) -> None:
         with Roster(Home.find()) as roster:
             say(
                 "The voiceprints are as enrolled."
-                if roster.drop_refinement()
+                if roster.undo_refinement()
                 else "There was no refinement."
             )
         return

@@ -17,7 +17,7 @@ from rtverify.cli.output import (
 )
 from rtverify.cli.score import data_option, read
 from rtverify.site.home import Home
-from rtverify.site.roster import TUNING, Roster
+from rtverify.site.roster import Roster
 
 
 @click.command()
@@ -88,6 +88,5 @@ def tune(
 
 
 def _store(calibration: str | None) -> None:
-    with Roster(Home.find()) as roster, roster.database.transaction(write=True):
-        roster.set_fact(TUNING, calibration)
-        roster.revise()
+    with Roster(Home.find()) as roster:
+        roster.set_tuning(calibration)

@@ -8,6 +8,7 @@ from rtverify.cli.output import json_option, say, say_json, say_table
 from rtverify.errors import RtverifyError
 from rtverify.names import name_key
 from rtverify.site.audit import Audit
+from rtverify.site.changes import record_change
 from rtverify.site.home import Home
 from rtverify.site.waits import Waits
 
@@ -50,5 +51,7 @@ def clear(name: str | None) -> None:
         if name is not None and not runs:
             raise RtverifyError(f"no member or door named {name!r} has any failures")
         for run in runs:
+            person, door = (run.name, None) if run.kind == "speaker" else ("", run.name)
+            record_change(Home.find(), "wait_cleared", person=person, detail=door)
             counter.clear(run.kind, run.name)
             say(f"Cleared the {run.kind} {run.name}.")

@@ -1,32 +1,40 @@
-"""The log of decisions, in `audit.db`."""
+"""The log of decisions and changes, in `audit.db`."""
 
 from collections.abc import Iterator
 from typing import Self
 
 import msgspec
 
-from rtverify.errors import SiteError
 from rtverify.names import name_key
-from rtverify.site.database import WAIT_SECONDS, Database
+from rtverify.site.database import WAIT_SECONDS, Database, Schema
 from rtverify.site.home import Home
+from rtverify.site.retention import TrustedClock
 
-FORMAT = 1
-# A write-ahead log needs one flush to the disk for each accept, where a journal needs three.
-SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE log (
     id INTEGER PRIMARY KEY, door_key TEXT NOT NULL, speaker_key TEXT NOT NULL,
     time REAL NOT NULL, door TEXT NOT NULL, attempt TEXT, speaker TEXT NOT NULL,
     decision TEXT NOT NULL, reason TEXT NOT NULL, prompted INTEGER, llr REAL, decided_at REAL);
 CREATE TABLE waits (
     kind TEXT NOT NULL, key TEXT NOT NULL, name TEXT NOT NULL, failures INTEGER NOT NULL,
-    last REAL NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;
-PRAGMA journal_mode=WAL
+    last REAL NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID
 """
+_FORMAT_2 = """
+ALTER TABLE log ADD COLUMN by TEXT;
+ALTER TABLE log ADD COLUMN detail TEXT;
+CREATE TABLE clock (believed REAL NOT NULL, earliest REAL, watched REAL NOT NULL);
+INSERT INTO clock SELECT min(now, coalesce((SELECT max(time) FROM log), now)), NULL, 0
+    FROM (SELECT CAST(strftime('%s', 'now') AS REAL) AS now)
+"""
+SCHEMA = Schema((_FORMAT_1, _FORMAT_2), write_ahead=True)
 _PAGE = 2000
 
 
 class Entry(msgspec.Struct):
-    """`decision` is `accept` or `reject`; or `refused`, for a claim that began no attempt."""
+    """`decision` is `accept` or `reject`; `refused`, for a claim with no attempt; or `change`.
+
+    A change's `reason` is what was done. `by` is the operator, or the key that made a claim.
+    """
 
     time: float
     door: str
@@ -37,6 +45,8 @@ class Entry(msgspec.Struct):
     prompted: bool | None = None
     llr: float | None = None
     decided_at: float | None = None
+    by: str | None = None
+    detail: str | None = None
 
 
 _COLUMNS = ", ".join(Entry.__struct_fields__)
@@ -45,9 +55,8 @@ _COLUMNS = ", ".join(Entry.__struct_fields__)
 class Audit:
     def __init__(self, home: Home, wait_seconds: float = WAIT_SECONDS) -> None:
         home.require()
-        Database.create(home.audit, FORMAT, SCHEMA)
-        self.database = Database(home.audit, FORMAT, wait_seconds)
-        self._inode = home.audit.stat().st_ino
+        Database.create(home.audit, SCHEMA)
+        self.database = Database(home.audit, SCHEMA, wait_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -56,15 +65,20 @@ class Audit:
         self.database.close()
 
     def add(self, entry: Entry) -> None:
-        path = self.database.path
-        if not path.exists() or path.stat().st_ino != self._inode:
-            raise SiteError(f"{path} was deleted or replaced: restart the daemon")
         values = (name_key(entry.door), name_key(entry.speaker), *msgspec.structs.astuple(entry))
         with self.database.transaction(write=True) as connection:
             connection.execute(
                 f"INSERT INTO log (door_key, speaker_key, {_COLUMNS})"
                 f" VALUES ({', '.join('?' * len(values))})",
                 values,
+            )
+
+    def reject_after_all(self, attempt: str, reason: str) -> None:
+        with self.database.transaction(write=True) as connection:
+            connection.execute(
+                "UPDATE log SET decision = 'reject', reason = ?"
+                " WHERE id = (SELECT id FROM log WHERE attempt = ? ORDER BY id DESC LIMIT 1)",
+                (reason, attempt),
             )
 
     def entries(
@@ -104,8 +118,18 @@ class Audit:
                 entry.prompted = None if entry.prompted is None else bool(entry.prompted)
                 yield entry
 
+    def trusted_time(self, now: float, ran_seconds: float) -> float:
+        """The time by which to age entries: `now`, unless the clock has jumped ahead.
+
+        `ran_seconds` have passed on the monotonic clock since the last call.
+        """
+        with self.database.transaction(write=True) as connection:
+            stored = connection.execute("SELECT believed, earliest, watched FROM clock").fetchone()
+            clock = TrustedClock(*stored).advanced(now, ran_seconds)
+            connection.execute("UPDATE clock SET (believed, earliest, watched) = (?, ?, ?)", clock)
+        return min(now, clock.believed)
+
     def forget_before(self, time: float) -> None:
         with self.database.transaction(write=True) as connection:
-            gone = connection.execute("DELETE FROM log WHERE time < ?", (time,)).rowcount
-        if gone:
-            self.database.flush()
+            connection.execute("DELETE FROM log WHERE time < ?", (time,))
+        self.database.flush()

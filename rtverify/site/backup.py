@@ -7,8 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,9 +16,12 @@ from rtverify.errors import RtverifyError, SiteError
 from rtverify.names import name_key
 from rtverify.site import locks
 from rtverify.site.audit import Audit
+from rtverify.site.changes import record_change
 from rtverify.site.home import FILE_MODE, Home
 from rtverify.site.keys import Keys
-from rtverify.site.roster import Person, Roster
+from rtverify.site.loosening import differences, loosenings
+from rtverify.site.roster import TUNING, Person, Roster
+from rtverify.site.settings import Settings, load_settings
 from rtverify.site.site import Site
 from rtverify.storage import replacing
 
@@ -32,6 +35,9 @@ class Changes(msgspec.Struct):
     let_back_in: list[str]
     keys_let_back_in: list[str]
     lost: list[str]
+    loosened: list[str]
+    settings_changed: list[str]
+    damaged: list[str]
     unknown: str | None = None
 
 
@@ -42,8 +48,7 @@ def _files(home: Home) -> list[Path]:
 
 def back_up(home: Home, path: Path) -> None:
     """Safe while the daemon runs. A damaged site is refused, so it never replaces a good backup."""
-    with Site(home.root) as site:
-        site.roster.database.check()
+    home.require()
     if path.exists() and not _is_backup(path):
         raise SiteError(f"{path} is already there and is not a backup: choose another name")
     with (
@@ -51,20 +56,43 @@ def back_up(home: Home, path: Path) -> None:
         zipfile.ZipFile(draft, "w") as archive,
         tempfile.TemporaryDirectory(dir=path.parent) as scratch,
     ):
+        copy = Home(Path(scratch).absolute())
+        for source, target in zip(_files(home), _files(copy), strict=True):
+            if source.exists():
+                _copy(source, target)
+        try:
+            if damage := _check(copy):
+                raise SiteError("; ".join(damage.values()))
+        except RtverifyError as error:
+            cause = str(error).replace(str(copy.root), str(home.root))
+            raise SiteError(f"nothing was backed up, because {cause}") from error
         archive.writestr(_MARKER, FORMAT)
-        for file in filter(Path.exists, _files(home)):
-            if file.suffix == ".db":
-                copy = Path(scratch, file.name)
-                try:
-                    with (
-                        closing(sqlite3.connect(file, 20)) as live,
-                        closing(sqlite3.connect(copy)) as new,
-                    ):
-                        live.backup(new)
-                except sqlite3.Error as error:
-                    raise SiteError(f"cannot copy {file}: {error}") from error
-                file = copy
+        for file in filter(Path.exists, _files(copy)):
             archive.write(file, file.name)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.suffix != ".db":
+        shutil.copyfile(source, target)
+        return
+    try:
+        with closing(sqlite3.connect(source, 20)) as live, closing(sqlite3.connect(target)) as new:
+            live.backup(new)
+    except sqlite3.Error as error:
+        raise SiteError(f"cannot copy {source}: {error}") from error
+
+
+def _check(home: Home) -> dict[str, str]:
+    """Read all of a site. Returns the damage that is only to single people, and raises the rest."""
+    with Site(home.root) as site:
+        site.roster.database.check()
+        _ = site.calibration
+        damage = site.voices.damage()
+    for path, store in ((home.keys, Keys), (home.audit, Audit)):
+        if path.exists():
+            with store(home) as opened:
+                opened.database.check()
+    return damage
 
 
 def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
@@ -86,11 +114,10 @@ def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
                 if sum(entry.file_size for entry in entries) > shutil.disk_usage(scratch).free // 2:
                     raise SiteError("there is not enough room on the disk for it")
                 archive.extractall(scratch, entries)
-            with Site(scratch) as site:
-                site.roster.database.check()
+            damage = _check(saved)
         except (zipfile.BadZipFile, zlib.error, EOFError, RtverifyError) as error:
             raise SiteError(f"cannot restore {path}: {error}") from error
-        if not agree(_changes(home, saved)):
+        if not agree(_changes(home, saved, list(damage))):
             return False
         for source, target in zip(_files(saved), _files(home), strict=True):
             if target == home.audit and _has_sound_log(home):
@@ -102,6 +129,7 @@ def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
                     shutil.copyfile(source, draft)
             else:
                 target.unlink(missing_ok=True)
+        record_change(home, "restored", detail=ascii(path.name)[1:-1])
     return True
 
 
@@ -124,43 +152,48 @@ def _has_sound_log(home: Home) -> bool:
     return False
 
 
-def _contents(home: Home) -> tuple[dict[str, Person], dict[str, str]]:
+class _Contents(NamedTuple):
+    """What decides who gets in: people by name, and the names of keys by their public halves."""
+
+    people: dict[str, Person]
+    keys: dict[str, str]
+    tuning: str | None
+
+
+def _contents(home: Home) -> _Contents:
     with Roster(home) as roster:
         people = {name_key(person.name): person for person in roster.people()}
+        tuning = roster.fact(TUNING)
     if not home.keys.exists():
-        return people, {}
+        return _Contents(people, {}, tuning)
     with Keys(home) as keys:
-        return people, {public: key.name for public, key in keys.clients().items()}
+        return _Contents(people, {p: key.name for p, key in keys.clients().items()}, tuning)
 
 
-def _changes(home: Home, saved: Home) -> Changes:
-    then, keys_then = _contents(saved)
-    unknown = None
+def _changes(home: Home, saved: Home, damaged: list[str]) -> Changes:
+    then, unknown = _contents(saved), None
     try:
-        now, keys_now = _contents(home)
+        now = _contents(home)
     except SiteError as error:
-        now, keys_now, unknown = {}, {}, str(error)
+        now, unknown = _Contents({}, {}, None), str(error)
+    settings_then = load_settings(saved)
+    try:
+        settings_now = load_settings(home)
+    except SiteError:  # so the backup's are set against the defaults
+        settings_now = Settings()
+    loosened = loosenings(settings_then, settings_now)
+    if then.tuning != now.tuning:
+        loosened.append("its tuning is not the site's present one, and may be laxer")
     return Changes(
-        [person.name for key, person in then.items() if _gains(person, now.get(key))],
-        [name for public, name in keys_then.items() if public not in keys_now],
-        [person.name for key, person in now.items() if key not in then],
-        unknown,
+        let_back_in=[
+            person.name
+            for key, person in then.people.items()
+            if person.has_access_beyond(now.people.get(key))
+        ],
+        keys_let_back_in=[name for public, name in then.keys.items() if public not in now.keys],
+        lost=[person.name for key, person in now.people.items() if key not in then.people],
+        loosened=loosened,
+        settings_changed=differences(settings_then, settings_now),
+        damaged=damaged,
+        unknown=unknown,
     )
-
-
-def _gains(then: Person, now: Person | None) -> bool:
-    """Whether the person in the backup may come in anywhere, or at any time, that they now may
-    not.
-    """
-    until = then.expires or date.max
-    if then.guest or then.disabled or until < date.today():
-        return False
-    if (
-        now is None
-        or now.id != then.id
-        or now.guest
-        or now.disabled
-        or (now.expires or date.max) < until
-    ):
-        return True
-    return now.doors is not None and (then.doors is None or not set(then.doors) <= set(now.doors))

@@ -2,14 +2,16 @@
 
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
 import msgspec
 
 from rtverify.arrays import Floats
-from rtverify.errors import EnrolmentError
+from rtverify.errors import DamageError, EnrolmentError
 from rtverify.names import clean_name
+from rtverify.site.changes import record_change
 from rtverify.site.roster import Person
 from rtverify.site.site import FEW_VOICES, Site
 from rtverify.site.speech import Clip, Speech, analyse, speech_seconds
@@ -68,12 +70,16 @@ def enroll(
         warnings = new.speech.warnings
         if roster.drop_refinement():
             warnings.append("The site's refinement was dropped. Run rtverify refine again.")
-        if replace and roster.find(name):
-            roster.remove(name)
+        known = roster.find(name)
+        if known and replace:
+            roster.erase(known)
         roster.save(new.person)
         site.voices.save_voice(new.person, new.speech.passages, new.voice)
         if new.digits:
             site.voices.save_digits(new.person, new.speech.takes, new.digits)
+        how = "new" if not known else "replaced" if replace else "added to"
+        detail = f"{'guest' if new.person.guest else 'member'}, {how}" + ", forced" * force
+        record_change(site.home, "enrolled", person=new.person.name, detail=detail)
     return Enrolled(new.person, warnings)
 
 
@@ -134,7 +140,12 @@ def _check_whose(site: Site, voice: Voice, known: Person | None, *, replace: boo
 
     def weigh(person: Person) -> tuple[float, float]:
         """The likeness of `voice` to them, and the LLR of an average passage of it."""
-        theirs, gallery = site.voices.voice(person), site.gallery
+        try:
+            theirs, gallery = site.voices.voice(person), site.gallery
+        except DamageError:
+            if person == known and not replace:
+                raise
+            return 0.0, 0.0
         usual, found = gallery.usual_score(person.id, theirs), score(theirs.model)
         against, standing = (
             score(gallery.anti_model(person.id)),
@@ -143,10 +154,14 @@ def _check_whose(site: Site, voice: Voice, known: Person | None, *, replace: boo
         llr = site.calibration.llr(found - against, USUAL_SECONDS, standing)
         return (found - usual) / max(float(theirs.own.mean()) - usual, 1e-6), float(llr)
 
-    others = [person for person in site.roster.people() if person != known]
+    others = {}
+    for person in site.roster.people():
+        if person != known:
+            with suppress(DamageError):
+                others[person] = score(site.voices.model(person))
     own, own_llr = weigh(known) if known else (0.0, 0.0)
     if len(others) > site.calibration.least_others:
-        nearest = max(others, key=lambda person: score(site.voices.model(person)))
+        nearest = max(others, key=others.__getitem__)
         likeness, llr = weigh(nearest)
         clearly = CLEARLY_SAME if len(others) >= FEW_VOICES else CLEARLY_SAME_AMONG_FEW
         if likeness > max(clearly, own) and llr > CLEAR_LLR:

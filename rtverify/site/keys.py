@@ -10,17 +10,18 @@ import zmq
 from rtverify.errors import SiteError
 from rtverify.names import clean_name, name_key
 from rtverify.protocol import KeyFile
-from rtverify.site.database import Database
+from rtverify.site.changes import record_change
+from rtverify.site.database import Database, Schema
 from rtverify.site.home import Home
 from rtverify.storage import replacing
 
-FORMAT = 1
-SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE server (public TEXT NOT NULL, secret TEXT NOT NULL);
 CREATE TABLE clients (
     key TEXT PRIMARY KEY, name TEXT NOT NULL, public TEXT NOT NULL, listen_only INTEGER NOT NULL,
     doors TEXT NOT NULL)
 """
+SCHEMA = Schema((_FORMAT_1,))
 
 
 class ClientKey(msgspec.Struct, frozen=True):
@@ -39,8 +40,9 @@ class ClientKey(msgspec.Struct, frozen=True):
 class Keys:
     def __init__(self, home: Home) -> None:
         home.require()
-        Database.create(home.keys, FORMAT, SCHEMA)
-        self.database = Database(home.keys, FORMAT, wait_seconds=1.0)
+        self._home = home
+        Database.create(home.keys, SCHEMA)
+        self.database = Database(home.keys, SCHEMA, wait_seconds=1.0)
 
     def __enter__(self) -> Self:
         return self
@@ -80,9 +82,12 @@ class Keys:
                 raise SiteError(f"there is already a key named {name!r}: revoke it first")
             with replacing(file, 0o600) as draft:
                 draft.write_bytes(msgspec.json.encode(KeyFile(1, self.server()[0], public, secret)))
+                rights = "listen only" if listen_only else ", ".join(doors) or "all doors"
+                record_change(self._home, "key_added", detail=f"{name}: {rights}")
 
     def revoke(self, name: str) -> None:
         with self.database.transaction(write=True) as connection:
             key = name_key(clean_name(name))
             if not connection.execute("DELETE FROM clients WHERE key = ?", (key,)).rowcount:
                 raise SiteError(f"there is no key named {name!r}")
+            record_change(self._home, "key_revoked", detail=clean_name(name), shuts_out=True)

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import suppress
 from datetime import date
 from typing import Any, Self
 
@@ -9,11 +10,13 @@ import msgspec
 
 from rtverify.errors import ClaimError, SiteError
 from rtverify.names import name_key
-from rtverify.site.database import Database
+from rtverify.site.audit import Audit
+from rtverify.site.changes import record_change
+from rtverify.site.database import Database, Schema
 from rtverify.site.home import Home
+from rtverify.site.waits import Waits
 
-FORMAT = 1
-SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE people (
     id TEXT PRIMARY KEY, key TEXT UNIQUE NOT NULL, name TEXT NOT NULL,
@@ -23,6 +26,8 @@ CREATE TABLE arrays (
     person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, kind TEXT NOT NULL,
     data BLOB NOT NULL, PRIMARY KEY (person, kind))
 """
+SCHEMA = Schema((_FORMAT_1,))
+
 REFINEMENT = "refinement"
 """The only kind of stored array that is made from more than one person's voice."""
 
@@ -48,6 +53,19 @@ class Person(msgspec.Struct, frozen=True):
     speech_seconds: float
     digits: bool
 
+    def has_access_beyond(self, other: "Person | None") -> bool:
+        """Whether this person may come in at some door, or on some day, that `other` may not."""
+        last_day = self.expires or date.max
+        if self.guest or self.disabled or last_day < date.today():
+            return False
+        if other is None or other.id != self.id or other.guest or other.disabled:
+            return True
+        if (other.expires or date.max) < last_day:
+            return True
+        if other.doors is None:
+            return False
+        return self.doors is None or not set(self.doors) <= set(other.doors)
+
 
 class Roster:
     """The site's people, in `voices.db`. Every call reads what is there now."""
@@ -55,7 +73,7 @@ class Roster:
     def __init__(self, home: Home) -> None:
         home.require()
         self.home = home
-        self.database = Database(home.voices, FORMAT)
+        self.database = Database(home.voices, SCHEMA)
 
     def __enter__(self) -> Self:
         return self
@@ -123,17 +141,47 @@ class Roster:
             )
 
     def change(self, name: str, **fields: Any) -> Person:
+        """Set some of the limits on a person."""
         with self.database.transaction(write=True):
-            person = msgspec.structs.replace(self.get(name), **fields)
+            before = self.get(name)
+            person = msgspec.structs.replace(before, **fields)
             self.save(person)
+            if set(fields) == {"disabled"}:
+                action, detail = "disabled" if person.disabled else "enabled", None
+            else:
+                action, detail = "limits_set", msgspec.json.encode(fields).decode()
+            shuts_out = not person.has_access_beyond(before)
+            record_change(self.home, action, person=person.name, detail=detail, shuts_out=shuts_out)
         return person
 
     def remove(self, name: str) -> bool:
         """Erase a person and all that came from their voice. True if a refinement went too."""
-        with self.database.transaction(write=True) as connection:
+        with self.database.transaction(write=True):
             person = self.get(name)
-            refined = self.drop_refinement()
+            refined = self.erase(person)
+            record_change(self.home, "removed", person=person.name, shuts_out=True)
+        with suppress(SiteError), Audit(self.home) as audit:  # else the daemon does it in a day
+            Waits(audit).clear("speaker", person.name)
+        return refined
+
+    def erase(self, person: Person) -> bool:
+        """The part of a removal that starting a voiceprint afresh shares."""
+        with self.database.transaction(write=True) as connection:
             connection.execute("DELETE FROM people WHERE id = ?", (person.id,))
+            return self.drop_refinement()
+
+    def set_tuning(self, calibration: str | None) -> None:
+        """None goes back to the model's own calibration."""
+        with self.database.transaction(write=True):
+            self.set_fact(TUNING, calibration)
+            self.revise()
+            record_change(self.home, "tuned" if calibration else "tuning_undone")
+
+    def undo_refinement(self) -> bool:
+        """True if there was one."""
+        with self.database.transaction(write=True):
+            if refined := self.drop_refinement():
+                record_change(self.home, "refinement_undone")
         return refined
 
     def drop_refinement(self) -> bool:

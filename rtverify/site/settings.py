@@ -32,9 +32,10 @@ version = {FORMAT}
 
 
 class Door(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`speaker` is a standing claim. `prompt` overrides the site's."""
+    """`speaker` is a standing claim. `prompt` overrides the site's. `channel` counts from 1."""
 
     input: Annotated[str, msgspec.Meta(min_length=1)] = DEFAULT_INPUT
+    channel: Annotated[int, msgspec.Meta(ge=1, le=8)] | None = None
     prompt: bool | None = None
     speaker: str | None = None
 
@@ -112,6 +113,8 @@ def read_settings(path: Path) -> Settings:
     table = known_keys(table, Settings)
     table["mqtt"] = known_keys(table.get("mqtt"), Mqtt)
     if isinstance(doors := table.get("doors"), dict):
+        if len(doors) > MAX_DOORS:
+            raise SiteError(f"{path} has {len(doors)} doors, over the limit of {MAX_DOORS}")
         table["doors"] = {}
         for name, door in doors.items():
             if not isinstance(door, dict):

@@ -4,12 +4,13 @@ import functools
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 import msgspec
 from numpy.typing import ArrayLike
 
-from rtverify.errors import ClaimError, SiteError
+from rtverify.errors import ClaimError, DamageError, SiteError
 from rtverify.names import name_key
 from rtverify.site.home import Home
 from rtverify.site.making import ensure_site, load_model
@@ -49,6 +50,7 @@ class Site:
         self.settings = settings or load_settings(self.home)
         self.model = load_model(self.roster)
         self.engine = self.model.engine
+        self._model_digest = self.roster.fact(self.home.model.name)
         self._gallery = functools.lru_cache(1)(self._load_gallery)
         self._voiceprint = functools.lru_cache(VOICEPRINTS_KEPT)(self._load_voiceprint)
         self._calibration = functools.lru_cache(1)(self._load_calibration)
@@ -123,7 +125,11 @@ class Site:
             people = representatives(
                 [person for person in self.roster.people() if person != left_out]
             )
-            return Gallery(self.engine, {person.id: self.voices.voice(person) for person in people})
+            voices = {}
+            for person in people:
+                with suppress(DamageError):  # it refuses their own claims, and nobody else's
+                    voices[person.id] = self.voices.voice(person)
+            return Gallery(self.engine, voices)
 
     @property
     def calibration(self) -> Calibration:
@@ -152,6 +158,8 @@ class Site:
         return []
 
     def _load_gallery(self, revision: str | None) -> Gallery:
+        if self.roster.fact(self.home.model.name) != self._model_digest:
+            raise SiteError(f"{self.home.voices} now belongs with another model: restart")
         self._voiceprint.cache_clear()  # they may hold a part of somebody who has been removed
         return self.gallery_without(None)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtverify.arrays import Arrays, Floats, pack, single, unpack
-from rtverify.errors import SiteError
+from rtverify.errors import DamageError, ModelError
 from rtverify.site.roster import REFINEMENT, Person, Roster
 from rtverify.verify.digits import Digits
 from rtverify.verify.gallery import Refinement
@@ -76,12 +76,29 @@ class Voices:
             {name: np.asarray(value) for name, value in refined._asdict().items()},
         )
 
+    def damage(self) -> dict[str, str]:
+        """By name, what is wrong with each person whose stored arrays do not all read."""
+        found = {}
+        for person in self._roster.people():
+            try:
+                self.voice(person)
+                self.passages(person)
+                self.refinement(person)
+                if person.digits:
+                    self.takes(person)
+                    self.digits(person)
+            except DamageError as error:
+                found[person.name] = str(error)
+        return found
+
     def _read(self, person: Person, kind: str) -> Arrays:
-        what = f"{person.name}'s {kind} in {self._roster.home.voices}"
-        data = self._roster.read(person, kind)
-        if data is None:
-            raise SiteError(f"{what} is missing: enrol them again with --replace")
-        return unpack(data, what)
+        try:
+            return unpack(self._roster.read(person, kind) or b"", kind)
+        except ModelError as error:
+            raise DamageError(
+                f"{person.name}'s voiceprint in {self._roster.home.voices} is damaged:"
+                " restore a backup, or enrol them again with --replace"
+            ) from error
 
     def _write(self, person: Person, kind: str, arrays: Arrays) -> None:
         self._roster.write(person, kind, pack(arrays))

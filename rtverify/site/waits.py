@@ -72,6 +72,13 @@ class Waits:
                 "DELETE FROM waits WHERE kind = ? AND key = ?", (kind, name_key(name))
             )
 
+    def forget_lapsed(self, now: float) -> None:
+        """Erase the runs that no longer count."""
+        with self._database.transaction(write=True) as connection:
+            for kind, rule in RULES.items():
+                lapsed = now - rule.memory_seconds
+                connection.execute("DELETE FROM waits WHERE kind = ? AND last < ?", (kind, lapsed))
+
     def _store(self, kind: Kind, name: str, failures: int, last: float) -> None:
         with self._database.transaction(write=True) as connection:
             row = (kind, name_key(name), name, failures, last)

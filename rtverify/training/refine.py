@@ -13,6 +13,7 @@ from rtverify.arrays import Floats, single
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.detection import equal_error_rate
 from rtverify.parallel import Report, ordered_map, silent
+from rtverify.site.changes import record_change
 from rtverify.site.roster import Person
 from rtverify.site.site import Site, representatives
 from rtverify.training.discriminative import METHODS, Task
@@ -95,6 +96,7 @@ def refine(site: Site, method: str, jobs: int | None = None, report: Report = si
                 raise RtverifyError("the site's members changed meanwhile: run refine again")
             for member, (target, anti) in zip(members, results, strict=True):
                 site.voices.save_refinement(member, Refinement(target, anti, gain, widening, shift))
+            record_change(site.home, "refined", detail=method)
     return Refined(method, tried[0], tried[best], tried, kept)
 
 

@@ -92,7 +92,7 @@ def test_the_log_filters_and_keeps_formulas_as_text(run, home):
             audit.add(
                 Entry(day * 86_400, "front", "a", name, "reject", "wrong_voice", True, -4.5, 1.0)
             )
-    rows = list(csv.DictReader(run("log", "--csv").stdout.splitlines()))
+    rows = list(csv.DictReader(run("log", "--csv", "--decision", "reject").stdout.splitlines()))
     assert [(row["speaker"], row["llr"]) for row in rows[:2]] == [
         ("'=cmd|' /C x'!A0", "-4.5"),
         ('Zoë, "Z"', "-4.5"),

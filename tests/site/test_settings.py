@@ -50,3 +50,9 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
 def test_another_encoding_is_named(tmp_path):
     with pytest.raises(RtverifyError, match="UTF-8"):
         read(tmp_path, "prompt = true", "utf-16")
+
+
+def test_too_many_doors_are_refused_before_any_is_looked_at(tmp_path):
+    doors = "".join(f"[doors.d{at}]\n" for at in range(17_000))
+    with pytest.raises(RtverifyError, match="17001 doors, over the limit of 256"):
+        read(tmp_path, f"[doors.D0]\n{doors}")

@@ -42,7 +42,7 @@ def test_a_damaged_file_is_refused_by_name(run, home, name, damage):
 def test_a_newer_format_asks_for_an_upgrade(run, home):
     with closing(sqlite3.connect(home / "voices.db")) as database:
         database.execute("PRAGMA user_version=99")
-    assert "upgrade" in run("members", code=2).stderr
+    assert "from a later release" in run("members", code=2).stderr
 
 
 def test_access_is_limited_by_door_and_by_day(site):
@@ -109,7 +109,7 @@ def test_old_entries_leave_every_file(home):
         for when, name in ((100, "Long Gone"), (300, "Recent")):
             audit.add(Entry(when, "front", "a", name, "reject", "wrong_voice"))
         audit.forget_before(200)
-        assert [entry.speaker for entry in audit.entries()] == ["Recent"]
+        assert [entry.speaker for entry in audit.entries(decision="reject")] == ["Recent"]
         assert b"Long Gone" not in b"".join(path.read_bytes() for path in home.glob("audit*"))
 
 
@@ -118,3 +118,54 @@ def test_a_shared_folder_is_refused_and_left_as_it_was(run, empty_home):
     empty_home.chmod(0o1777)
     assert "anybody can write" in run("init", code=2).stderr
     assert (stat.S_IMODE(empty_home.stat().st_mode), list(empty_home.iterdir())) == (0o1777, [])
+
+
+def flip_a_bit(home, name, kind):
+    with Site(home) as site:
+        stored = site.roster.read(site.roster.get(name), kind)
+    data = bytearray((home / "voices.db").read_bytes())
+    places = (data.find(stored[at : at + 24]) for at in range(len(stored) // 2, len(stored), 24))
+    data[next(place for place in places if place > 0)] ^= 1
+    (home / "voices.db").write_bytes(data)
+
+
+@pytest.mark.parametrize("kind", ["model", "samples", "speech", "takes", "digits"])
+def test_one_flipped_bit_in_a_voiceprint_never_replaces_a_good_backup(run, home, tmp_path, kind):
+    run("backup", backup := tmp_path / "b.zip")
+    good = backup.read_bytes()
+    flip_a_bit(home, "alice", kind)
+    assert f"Alice's voiceprint in {home}" in run("backup", backup, code=2).stderr
+    assert backup.read_bytes() == good
+
+
+@pytest.mark.parametrize("kind", ["model", "samples"])
+def test_damage_to_one_voiceprint_shuts_out_only_them_until_it_is_replaced(run, home, kind):
+    run("enroll", "Ivy", CLIPS / "impostor/enrol.opus")
+    flip_a_bit(home, "ivy", kind)
+    run("verify", "alice", ATTEMPT)
+    run("enroll", "alice", ATTEMPT)
+    assert "--replace" in run("verify", "ivy", CLIPS / "impostor/attempt.opus", code=2).stderr
+    run("enroll", "ivy", CLIPS / "impostor/enrol.opus", "--replace")
+    run("verify", "ivy", CLIPS / "impostor/attempt.opus")
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "warning"),
+    [
+        ("prompt = false", "", "a recording would open it"),
+        ("[doors.a]\nprompt = false", "[doors.A]", "a recording would open it"),
+        ("false_accept = 0.1", "", "false_accept would be 0.1, and is now 0.001"),
+        ("prior = 0.9\ncost_false_accept = 1\ncost_false_reject = 1", "", "prior and costs"),
+        ("prompt = false\n[doors.front]\nspeaker = 'alice'", "prompt = false", "standing claim"),
+        ("[doors.front]\n[doors.back]", "", "'back' would be served"),
+        ("log_days = 1", "", "would be erased"),
+    ],
+)
+def test_a_restore_says_how_its_settings_are_looser(run, home, tmp_path, then, now, warning):
+    for text, name in ((then, "then.zip"), (now, "now.zip")):
+        (home / "settings.toml").write_text(text)
+        run("backup", tmp_path / name)
+    asked = run("restore", tmp_path / "then.zip", code=2, stdin="").stderr
+    assert warning in asked and "nobody" not in asked
+    asked = run("restore", tmp_path / "now.zip", code=2, stdin="").stderr
+    assert "loosen" not in asked and "back in: nobody" in asked
