@@ -51,6 +51,9 @@ def choose(name: str, devices: list[Device], pcms: list[Pcm], source: str = "") 
     if exact := [device for device in others if device.name.casefold() == wanted]:
         return exact[0]
     if wanted == "default":  # PortAudio's own default would be the first card that works
+        if len(pcms) == 1:  # as on a Raspberry Pi, whose card 0 only plays
+            require_same(source, pcms[0].identity)
+            return _device_of(pcms[0], name, devices)
         raise AudioError(
             f"the default microphone is busy or missing{_busy(pcms)}: name the one to use ({known})"
         )

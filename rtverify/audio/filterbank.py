@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +17,11 @@ PRE_EMPHASIS = 0.97
 FULL_SCALE = 32768.0
 FLOOR = float(np.finfo(np.float32).eps)
 
-_POVEY = single(FULL_SCALE * np.hanning(WINDOW) ** 0.85)
+Window = Literal["povey", "hamming"]
+_WINDOWS = {
+    "povey": single(FULL_SCALE * np.hanning(WINDOW) ** 0.85),
+    "hamming": single(FULL_SCALE * np.hamming(WINDOW)),
+}
 _BLOCK = 64  # frames whose spectra fit the cache together
 
 
@@ -24,14 +29,14 @@ def mel(hertz: Floats | float) -> Floats:
     return np.asarray(1127 * np.log1p(np.asarray(hertz) / 700))
 
 
-def power_spectra(samples: Floats) -> Floats:
+def power_spectra(samples: Floats, window: Window = "povey") -> Floats:
     """One for each whole window, on the scale of 16-bit samples: shape (frames, 256)."""
     count = max(0, (len(samples) - WINDOW) // HOP + 1)
     power = np.empty((count, FFT_SIZE // 2), np.float32)
     frames = np.zeros((min(count, _BLOCK), FFT_SIZE), np.float32)
     for at in range(0, count, _BLOCK):
         block = frames[: count - at]
-        _window(single(samples[at * HOP :]), _POVEY, block)
+        _window(single(samples[at * HOP :]), _WINDOWS[window], block)
         # Any other `norm` sends NumPy through float64.
         _power(np.fft.rfft(block, norm="forward").view(np.float32), power[at : at + _BLOCK])
     return power
@@ -42,6 +47,7 @@ class Filterbank:
     bands: int
     low_hz: float
     high_hz: float
+    window: Window = "povey"
 
     @functools.cached_property
     def _filters(self) -> tuple[Ints, Floats]:
@@ -77,7 +83,8 @@ def _window(samples: Floats, window: Floats, frames: Floats) -> None:
         for i in range(WINDOW):
             total += x[i]
         offset = total * np.float32((1 - PRE_EMPHASIS) / WINDOW)
-        for i in range(WINDOW - 1):  # the window's first weight is 0
+        frame[0] = (x[0] - emphasis * x[0] - offset) * window[0]
+        for i in range(WINDOW - 1):
             frame[i + 1] = (x[i + 1] - emphasis * x[i] - offset) * window[i + 1]
 
 

@@ -11,13 +11,10 @@ from rtverify.arrays import Flags, Floats, Ints, single
 from rtverify.audio import FRAME_RATE
 from rtverify.audio.enhancer import BANDS, LOOKAHEAD, Context, Enhancer
 from rtverify.audio.filterbank import HOP, WINDOW, Filterbank, cosine_transform, power_spectra
+from rtverify.audio.steps import STEP, whole_steps
 from rtverify.audio.vad import BLOCK, Vad
 from rtverify.dense import Dense
 from rtverify.jit import kernel
-
-STEP_FRAMES = 10
-STEP = STEP_FRAMES * HOP
-"""Audio is analysed in steps of this many samples, so how it was cut up cannot matter."""
 
 DELTA_REACH = 2
 DELAY = LOOKAHEAD + DELTA_REACH
@@ -73,15 +70,6 @@ def batches(samples: Floats) -> Iterator[Floats]:
     return (samples[at : at + BATCH] for at in range(0, len(samples), BATCH))
 
 
-def whole_steps(samples: Floats) -> Floats:
-    """`samples`, with the last held until a step is full. Zeros would click on a DC offset."""
-    if missing := -len(samples) % STEP if len(samples) else STEP:
-        samples = np.append(
-            samples, np.full(missing, samples[-1] if len(samples) else 0, np.float32)
-        )
-    return single(samples)
-
-
 class Delay:
     """Gives back a stream of rows, later by as many as it starts with."""
 
@@ -129,7 +117,8 @@ class FrontEnd:
         if not len(samples) or len(samples) % STEP:
             raise ValueError(f"expected a multiple of {STEP} samples, got {len(samples)}")
         self._samples = self._samples or Delay(np.full(WINDOW - HOP, samples[0], np.float32))
-        power = power_spectra(self._samples.joined(samples))
+        windowed = self._samples.joined(samples)
+        power = power_spectra(windowed)
         energies, inputs = self._context(MEL(power))
         cleaned, odds = self._features.enhancer(energies, inputs)
         mfcc = self._deltas(self._features.to_cepstra(cleaned))
@@ -144,6 +133,8 @@ class FrontEnd:
             else self.quiet_seconds + len(speech) / FRAME_RATE
         )
         bank = self._features.filterbank
+        if bank and bank.window != MEL.window:
+            power = power_spectra(windowed, bank.window)
         return Frames(
             speech,
             voiced,

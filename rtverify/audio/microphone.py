@@ -13,10 +13,10 @@ from contextlib import suppress
 from typing import Self
 
 import numpy as np
-import soxr
 
 from rtverify.arrays import Floats, single
-from rtverify.audio import RATE, capture
+from rtverify.audio import capture
+from rtverify.audio.channels import Mono
 from rtverify.errors import AudioError
 
 OPEN_SECONDS = 6.0
@@ -53,13 +53,14 @@ class Microphone:
     """One unbroken stream. Any fault raises `AudioError`, after which it is of no more use.
 
     `source` is what an earlier stream's `source` was: a stream from any other is refused.
+    `channel` counts from 1. Without it, the one that has the speech is followed.
     """
 
-    def __init__(self, device: str, source: str = "") -> None:
-        self.source = source
-        pipe = subprocess.PIPE
+    def __init__(self, device: str, source: str = "", channel: int | None = None) -> None:
+        self.source, self._channel = source, channel
+        command, pipe = [*_CHILD, device, source, str(channel or "")], subprocess.PIPE
         self._child = subprocess.Popen(
-            [*_CHILD, device, source], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
         assert self._child.stdout and self._child.stderr
         self._packets, self._messages = self._child.stdout.fileno(), self._child.stderr.fileno()
@@ -70,9 +71,7 @@ class Microphone:
         self._buffer = b""
         self._deadline = time.monotonic() + OPEN_SECONDS
         self._seconds, self._began = 0.0, math.inf
-        self._resampler: soxr.ResampleStream | None = None
-        self._power: Floats | float = 0.0
-        self._channel = 0
+        self._mono: Mono | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -116,7 +115,8 @@ class Microphone:
             self._time(read_at, size / (2 * channels * rate), now)
         self._buffer = self._buffer[at:]
         if blocks:
-            return self._convert(from_int16(b"".join(blocks)), rate, channels)
+            self._mono = self._mono or Mono(rate, channels, self._channel)
+            return self._mono(from_int16(b"".join(blocks)).reshape(-1, channels))
         if now > self._deadline:
             raise AudioError("the microphone is frozen: no audio arrives")
         return np.empty(0, np.float32)
@@ -128,18 +128,6 @@ class Microphone:
         if read_at - self.heard_until > LATE_SECONDS or now - read_at > STALL_SECONDS:
             raise AudioError("there was a gap in the microphone's audio")
         self._deadline = read_at + STALL_SECONDS
-
-    def _convert(self, samples: Floats, rate: int, channels: int) -> Floats:
-        if channels > 1:
-            columns = samples.reshape(-1, channels)
-            self._power = power = 0.95 * self._power + columns.var(axis=0)
-            if power.max() > 4 * power[self._channel]:
-                self._channel = int(power.argmax())
-            samples = single(columns[:, self._channel])
-        if rate == RATE:
-            return samples
-        self._resampler = self._resampler or soxr.ResampleStream(rate, RATE, 1)
-        return single(self._resampler.resample_chunk(samples))
 
     def _last_message(self) -> str:
         try:

@@ -25,7 +25,7 @@ from rtverify.site import locks
 from rtverify.site.audit import Audit
 from rtverify.site.home import Home
 from rtverify.site.keys import Keys
-from rtverify.site.settings import Mqtt, Settings, load_settings
+from rtverify.site.settings import Door, Mqtt, Settings, load_settings
 from rtverify.site.site import Site
 
 LISTEN_SECONDS = 2
@@ -59,11 +59,12 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
         yield from _daemon(home)
     else:
         yield Finding("warning", "daemon", "it is not running: start it with rtverify serve")
-    inputs = [source] if source else list(dict.fromkeys(d.input for d in settings.doors.values()))
-    yield from _card_names(inputs)
+    doors = [Door(input=source)] if source else settings.doors.values()
+    inputs = list(dict.fromkeys((door.input, door.channel) for door in doors))
+    yield from _card_names([name for name, _ in inputs])
     if source or not serving:
-        for name in inputs:
-            yield _input(name)
+        for name, channel in inputs:
+            yield _input(name, channel)
     if settings.mqtt:
         yield _broker(settings.mqtt)
 
@@ -109,8 +110,8 @@ def _site(home: Home, settings: Settings) -> Iterator[Finding]:
         site.roster.database.check()
         audit.database.check()
         people = site.roster.people()
-        for person in people:
-            site.voices.voice(person)
+        for damage in site.voices.damage().values():
+            yield Finding("fault", "members", damage)
         members = [person for person in people if not person.guest]
         if not members:
             yield Finding("warning", "members", "there are none: run rtverify enroll NAME")
@@ -184,13 +185,13 @@ def _card_names(inputs: list[str]) -> Iterator[Finding]:
             yield Finding("warning", "input", warning)
 
 
-def _input(source: str) -> Finding:
+def _input(source: str, channel: int | None) -> Finding:
     try:
         if source == "-" or Path(source).is_fifo():
             return Finding("ok", "input", f"{source} is a pipe, which only the daemon reads")
         if not is_microphone(source):
-            return _judge(source, read_audio(source))
-        with Microphone(source) as microphone:
+            return _judge(source, read_audio(source, channel=channel))
+        with Microphone(source, channel=channel) as microphone:
             blocks = [microphone.wait()]
             while sum(map(len, blocks)) < LISTEN_SECONDS * RATE:
                 blocks.append(microphone.wait())

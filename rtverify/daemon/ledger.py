@@ -2,43 +2,21 @@
 
 import logging
 import math
-import secrets
 import time
-from dataclasses import dataclass, field
 
-from rtverify.errors import ClaimError
+from rtverify.daemon.attempt import Attempt
+from rtverify.errors import ClaimError, SiteError
 from rtverify.site.audit import Audit, Entry
+from rtverify.site.retention import DAY
 from rtverify.site.site import Site
-from rtverify.site.waits import Kind, Waits
+from rtverify.site.waits import Waits
 from rtverify.verify.challenge import new_prompt
 from rtverify.verify.outcome import Decision, Reason
-from rtverify.verify.verifier import Verifier
 
 UTTERANCE_PAUSE_SECONDS = 0.9
 """Under a standing claim a pause this long ends an utterance, since another person may be next."""
 
-DAY = 86_400
-
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Attempt:
-    door: str
-    speaker: str
-    person: str
-    revision: str | None
-    prompt: str | None
-    standing: bool
-    verifier: Verifier
-    id: str = field(default_factory=lambda: secrets.token_hex(12))
-    stopped: Reason | None = None
-
-    @property
-    def runs(self) -> list[tuple[Kind, str]]:
-        """What a failure counts against. Passers-by must not lock out a standing claim's member."""
-        door: tuple[Kind, str] = ("door", self.door)
-        return [door] if self.standing else [door, ("speaker", self.speaker)]
 
 
 class Ledger:
@@ -47,28 +25,32 @@ class Ledger:
         self.audit = Audit(site.home, wait_seconds=1.0)
         self.audit.database.check()
         self._waits = Waits(self.audit)
-        self._refused_at: dict[str, float] = {}
+        self._refused_at: dict[tuple[str, str, str | None], float] = {}
+        self._pruned_at = time.monotonic()
 
-    def claim(self, door: str, speaker: str, *, prompted: bool) -> Attempt:
+    def claim(self, door: str, speaker: str, *, prompted: bool, key: str | None) -> Attempt:
         """Begin an attempt, which counts as a failure until it is accepted."""
         try:
-            attempt = self._prepare(
-                door, speaker, new_prompt() if prompted else None, standing=False
-            )
+            prompt = new_prompt() if prompted else None
+            attempt = self._prepare(door, speaker, prompt, standing=False)
+            attempt.key = key
             with self.audit.database.transaction(write=True):
                 if seconds := math.ceil(self._wait_seconds(attempt)):
-                    raise ClaimError(
-                        "wait", f"too many failures: try again in {seconds} s", seconds
-                    )
+                    message = f"too many failures: try again in {seconds} s"
+                    raise ClaimError("wait", message, seconds)
                 for kind, name in attempt.runs:
                     self._waits.count(kind, name, time.time())
         except ClaimError as refusal:
-            # Of a flood of refusals, one a second is logged.
-            if time.monotonic() - self._refused_at.get(door, -1.0) >= 1:
-                self._refused_at[door] = time.monotonic()
-                self.audit.add(Entry(time.time(), door, None, speaker, "refused", refusal.code))
+            self.refuse(door, speaker, refusal.code, key)
             raise
         return attempt
+
+    def refuse(self, door: str, speaker: str, code: str, key: str | None) -> None:
+        """Log a refusal. Of a flood of like ones, one a second is logged."""
+        kind, now = (door, code, key), time.monotonic()
+        if now - self._refused_at.get(kind, -math.inf) >= 1:
+            self._refused_at[kind] = now
+            self.audit.add(Entry(time.time(), door, None, speaker, "refused", code, by=_by(key)))
 
     def stand(self, door: str, speaker: str) -> Attempt:
         """Make ready for the next utterance under a standing claim."""
@@ -93,29 +75,38 @@ class Ledger:
                 for kind, name in attempt.runs:
                     if reason is Reason.MATCH:
                         self._waits.clear(kind, name)
-                    elif reason is not Reason.WAIT:
+                    elif reason not in (Reason.WAIT, Reason.REVOKED):
                         self._waits.count(kind, name, now, failures=int(attempt.standing))
-                verdict = "accept" if reason is Reason.MATCH else "reject"
-                self.audit.add(
-                    Entry(
-                        now,
-                        attempt.door,
-                        attempt.id,
-                        attempt.speaker,
-                        verdict,
-                        reason,
-                        decision.prompted,
-                        decision.llr,
-                        decision.decided_at,
-                    )
+                entry = Entry(
+                    time=now,
+                    door=attempt.door,
+                    attempt=attempt.id,
+                    speaker=attempt.speaker,
+                    decision=reason.verdict,
+                    reason=reason,
+                    prompted=decision.prompted,
+                    llr=decision.llr,
+                    decided_at=decision.decided_at,
+                    by=_by(attempt.key),
                 )
+                self.audit.add(entry)
         except Exception as error:  # whatever it is, there must be a decision
             log.error("%s: the decision was not logged: %s", attempt.door, error)
             return Reason.AUDIT_FAILED if reason is Reason.MATCH else reason
         return reason
 
+    def overrule(self, attempt: Attempt, reason: Reason) -> None:
+        """Correct the log: the accept that `settle` put there will not be published."""
+        try:
+            self.audit.reject_after_all(attempt.id, reason)
+        except SiteError as error:
+            log.error("%s: the log shows an accept that was not sent: %s", attempt.door, error)
+
     def forget_old_entries(self) -> None:
-        self.audit.forget_before(time.time() - self.site.settings.log_days * DAY)
+        before, self._pruned_at = self._pruned_at, time.monotonic()
+        now = self.audit.trusted_time(time.time(), self._pruned_at - before)
+        self._waits.forget_lapsed(now)
+        self.audit.forget_before(now - self.site.settings.log_days * DAY)
 
     def _prepare(self, door: str, speaker: str, prompt: str | None, *, standing: bool) -> Attempt:
         with self.site.roster.database.transaction():
@@ -133,3 +124,7 @@ class Ledger:
         return max(
             self._waits.run(kind, name, time.time()).wait_seconds for kind, name in attempt.runs
         )
+
+
+def _by(key: str | None) -> str | None:
+    return None if key is None else f"key {key}"

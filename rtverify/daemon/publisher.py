@@ -4,12 +4,15 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 import zmq
 
 from rtverify import protocol
+from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.sockets import Sockets
+from rtverify.verify.outcome import Decision, Progress, Reason
 
 _SUBSCRIBE = b"\x01"
 _MORE = int(zmq.SNDMORE)
@@ -32,11 +35,32 @@ class Publisher:
         sockets.bind(self._socket, "events", endpoint)
         asyncio.get_running_loop().add_reader(self._socket.fileno(), self.greet)
 
-    def publish(self, event: protocol.Event) -> None:
+    def attempt(self, attempt: Attempt) -> None:
+        self.publish(protocol.AttemptEvent(prompt=attempt.prompt, **_names(attempt)))
+
+    def progress(self, attempt: Attempt, progress: Progress) -> None:
+        self.publish(protocol.ProgressEvent(**_names(attempt), **msgspec.structs.asdict(progress)))
+
+    def decision(
+        self, attempt: Attempt, decision: Decision, reason: Reason, audio_age: float
+    ) -> None:
+        """An accept's life counts from when its deciding audio was heard, `audio_age` s ago."""
+        event = protocol.DecisionEvent(
+            decision=reason.verdict,
+            reason=reason,
+            prompted=decision.prompted,
+            llr=decision.llr,
+            decided_at=decision.decided_at,
+            **_names(attempt),
+        )
+        self.publish(event, audio_age if event.accepted else 0.0)
+
+    def publish(self, event: protocol.Event, age_seconds: float = 0.0) -> None:
+        now = time.time()
         self._sockets.refresh()
         self._seq += 1
-        event.boot, event.seq, event.time = self.boot, self._seq, time.time()
-        event.expires = event.time + protocol.EVENT_LIFE_SECONDS
+        event.boot, event.seq, event.time = self.boot, self._seq, now
+        event.expires = now - age_seconds + protocol.EVENT_LIFE_SECONDS
         self._socket.send(protocol.TOPICS[type(event)], _MORE)
         self._socket.send(self._encode(event))
 
@@ -54,3 +78,7 @@ class Publisher:
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self._socket.fileno())
         self._socket.close()
+
+
+def _names(attempt: Attempt) -> dict[str, Any]:
+    return {"door": attempt.door, "attempt": attempt.id, "speaker": attempt.speaker}

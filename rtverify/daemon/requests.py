@@ -7,16 +7,15 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 import zmq
-import zmq.asyncio
 
 from rtverify import protocol
+from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.door import Door
-from rtverify.daemon.ledger import Attempt
+from rtverify.daemon.ledger import Ledger
 from rtverify.daemon.sockets import Sockets
 from rtverify.errors import ClaimError, RtverifyError
 from rtverify.names import clean_name
 from rtverify.protocol import Granted, Refused
-from rtverify.site.settings import Settings
 from rtverify.verify.outcome import Reason
 
 REFUSALS_A_SECOND = 50
@@ -44,26 +43,24 @@ def parse(frames: Sequence[bytes | memoryview]) -> protocol.Request:
 
 class Requests:
     def __init__(
-        self, sockets: Sockets, settings: Settings, doors: Mapping[str, Door], boot: str
+        self, sockets: Sockets, ledger: Ledger, doors: Mapping[str, Door], boot: str
     ) -> None:
-        self._sockets, self._settings, self._doors, self._boot = sockets, settings, doors, boot
+        self._sockets, self._ledger, self._doors, self._boot = sockets, ledger, doors, boot
+        self._settings = ledger.site.settings
         self._second = 0
         self._refusals: dict[bytes, int] = {}
-        self._socket = zmq.asyncio.Socket(sockets.context, zmq.ROUTER)
+        self._socket = sockets.async_socket(zmq.ROUTER)
         self._socket.linger = 0
         self._socket.maxmsgsize = sockets.context.maxmsgsize
         self._socket.rcvhwm = 8
-        sockets.bind(self._socket, "requests", settings.requests)
+        sockets.bind(self._socket, "requests", self._settings.requests)
 
     async def run(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as replies:
-                while True:
-                    frames = await self._socket.recv_multipart(copy=False)
-                    replies.create_task(self._reply(frames))
-                    await asyncio.sleep(0)  # a flood must not starve the doors
-        finally:
-            self._socket.close()
+        async with asyncio.TaskGroup() as replies:
+            while True:
+                frames = await self._socket.recv_multipart(copy=False)
+                replies.create_task(self._reply(frames))
+                await asyncio.sleep(0)  # a flood must not starve the doors
 
     async def _reply(self, frames: list[zmq.Frame]) -> None:
         # The envelope is the peer's identity and, from a REQ socket, all up to an empty frame.
@@ -93,7 +90,7 @@ class Requests:
         if isinstance(request, protocol.Cancel):
             for door in self._doors.values():
                 if (attempt := door.attempt) and attempt.id == request.attempt:
-                    self._authorise(frames[0], door)
+                    await self._authorise(frames[0], door, attempt.speaker)
                     door.stop(Reason.CANCELLED)
                     return self._granted(attempt)
             raise ClaimError("unknown_attempt", "no such attempt is under way")
@@ -103,17 +100,21 @@ class Requests:
             door = self._doors[self._settings.door(request.door)]
         except RtverifyError as error:
             raise ClaimError("unknown_door", str(error)) from error
-        self._authorise(frames[0], door)
-        return self._granted(await door.claim(request.speaker))
+        key = await self._authorise(frames[0], door, request.speaker)
+        return self._granted(await door.claim(request.speaker, key))
 
-    def _authorise(self, frame: zmq.Frame, door: Door) -> None:
+    async def _authorise(self, frame: zmq.Frame, door: Door, speaker: str) -> str | None:
+        """The name of the sender's key. It waits for nothing unless it is going to refuse."""
         try:
             public = str(frame.get("User-Id"))
         except zmq.ZMQError:
-            return  # over ipc, where the file's permissions have decided
+            return None  # over ipc, where the file's permissions have decided
         key = self._sockets.key(public)
-        if key is None or not key.may_use(door.name):
-            raise ClaimError("forbidden", f"this key may not make claims at {door.name!r}")
+        if key and key.may_use(door.name):
+            return key.name
+        name = key.name if key else f"{public} (revoked)"
+        await asyncio.to_thread(self._ledger.refuse, door.name, speaker, "forbidden", name)
+        raise ClaimError("forbidden", f"this key may not make claims at {door.name!r}")
 
     def _granted(self, attempt: Attempt) -> Granted:
         return Granted(

@@ -6,25 +6,33 @@ import json
 import logging
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AsyncExitStack
 
 from rtverify import protocol
+from rtverify.audio.sources import Source
+from rtverify.audio.sources.opening import STANDARD_INPUT, open_source
+from rtverify.audio.sources.recording import UnreadableSource
+from rtverify.daemon.attempt import Attempt
+from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
-from rtverify.daemon.ledger import Attempt, Ledger
+from rtverify.daemon.ledger import Ledger
 from rtverify.daemon.publisher import Publisher
 from rtverify.daemon.requests import Requests
 from rtverify.daemon.sockets import Sockets
+from rtverify.daemon.standing import StandingDoor
 from rtverify.daemon.systemd import notify
-from rtverify.errors import RtverifyError
+from rtverify.errors import AudioError, RtverifyError
 from rtverify.parallel import cores
 from rtverify.site import locks
 from rtverify.site.site import Site
+from rtverify.verify.outcome import Reason
 
 TICKS_A_HEARTBEAT = 4
 TICK_SECONDS = protocol.HEARTBEAT_SECONDS / TICKS_A_HEARTBEAT
 STUCK_SECONDS = 20.0
 PRUNE_SECONDS = 3600.0
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +49,7 @@ def serve(site: Site) -> None:
         if door.speaker:
             site.roster.admit(door.speaker, name)
     inputs = {name: door.input for name, door in settings.doors.items()}
-    if list(inputs.values()).count("-") > 1:
+    if list(inputs.values()).count(STANDARD_INPUT) > 1:
         raise RtverifyError("only one door can read standard input")
     with locks.holding(site.home, locks.DAEMON, json.dumps(inputs)):
         site.roster.database.check()
@@ -66,21 +74,14 @@ class Daemon:
             stack.callback(self._sockets.close)
             self._publisher = Publisher(self._sockets, settings.events, self._beat)
             stack.callback(self._publisher.close)
-            requests = Requests(self._sockets, settings, self._doors, self._publisher.boot)
-            for name, door in settings.doors.items():
-                self._doors[name] = Door(
-                    name,
-                    door.input,
-                    prompts=settings.prompts_at(name),
-                    standing=door.speaker,
-                    ledger=self._ledger,
-                    publisher=self._publisher,
-                    workers=workers,
-                )
+            requests = Requests(self._sockets, self._ledger, self._doors, self._publisher.boot)
+            for name in settings.doors:
+                self._doors[name] = self._make_door(name, workers)
                 stack.push_async_callback(self._doors[name].close)
             stopping = asyncio.Event()
-            for number in (signal.SIGTERM, signal.SIGINT):
-                loop.add_signal_handler(number, stopping.set)
+            for number in STOP_SIGNALS:
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                    loop.add_signal_handler(number, stopping.set)
             gc.freeze()  # a full collection of numba's objects would stall a decision
             jobs = (self._supervise(requests), self._review(), stopping.wait())
             tasks = [asyncio.create_task(job) for job in jobs]
@@ -91,6 +92,24 @@ class Daemon:
             await asyncio.gather(*tasks, return_exceptions=True)
             for task in done:
                 task.result()
+
+    def _make_door(self, name: str, workers: Executor) -> Door:
+        settings = self._site.settings
+        source, conductor = self._source(name), Conductor(self._ledger, self._publisher, workers)
+        if speaker := settings.doors[name].speaker:
+            return StandingDoor(name, source, conductor, self._ledger, speaker)
+        return Door(name, source, conductor, self._ledger, prompts=settings.prompts_at(name))
+
+    def _source(self, name: str) -> Source:
+        """An input that cannot be opened stops the daemon only if there is no other door."""
+        doors = self._site.settings.doors
+        try:
+            source = open_source(doors[name].input, doors[name].channel)
+        except (AudioError, OSError) as error:
+            source = UnreadableSource(str(error))
+        if source.fault and len(doors) == 1:
+            raise AudioError(source.fault)
+        return source
 
     async def _supervise(self, requests: Requests) -> None:
         while "starting" in self._tick():
@@ -114,6 +133,9 @@ class Daemon:
                 ticks += 1
                 await asyncio.sleep(TICK_SECONDS)
             answering.cancel()
+        faults = [door.source.fault for door in self._doors.values()]
+        if all(faults):
+            raise AudioError(f"no door can hear: {faults[0]}")
 
     def _tick(self) -> set[protocol.DoorState]:
         """Look after each door, say at once what has changed, and return the doors' states."""
@@ -122,8 +144,8 @@ class Daemon:
         self._sockets.refresh()
         states, changed = set(), False
         for name, door in self._doors.items():
-            door.tick(lent=lent == name)
-            states.add("idle" if door.ended else door.state)
+            door.open(lent=lent == name, subscribed=self._publisher.has_subscriber)
+            states.add(door.state)
             before, self._shown[name] = (
                 self._shown.get(name, (False, None)),
                 (lent == name, door.fault),
@@ -144,7 +166,8 @@ class Daemon:
     def _feed_watchdog(self) -> None:
         """A door stuck in its engine or on the disk starves the watchdog, and so gets a restart."""
         now = time.monotonic()
-        if all(now - (door.working_since or now) < STUCK_SECONDS for door in self._doors.values()):
+        since = (door.conductor.working_since or now for door in self._doors.values())
+        if now - min(since) < STUCK_SECONDS:
             notify("WATCHDOG=1")
 
     async def _review(self) -> None:
@@ -154,11 +177,14 @@ class Daemon:
             await asyncio.sleep(TICK_SECONDS)
             attempts = [door.attempt for door in self._doors.values() if door.attempt]
             try:
-                if attempts and changes != (latest := self._site.home.voices.stat().st_mtime_ns):
+                if attempts and changes != (latest := self._site.roster.database.stamp()):
                     changes = latest
                     revision, barred = await asyncio.to_thread(self._look_up, attempts)
                     for attempt, out in zip(attempts, barred, strict=True):
-                        self._doors[attempt.door].review(attempt, barred=out, revision=revision)
+                        # A standing claim that has heard nothing yet starts afresh.
+                        stale = revision != attempt.revision and not attempt.announced
+                        if (out or stale) and self._doors[attempt.door].attempt is attempt:
+                            self._doors[attempt.door].stop(Reason.REVOKED)
                 if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
                     self._pruned_at = time.monotonic()
                     await asyncio.to_thread(self._ledger.forget_old_entries)

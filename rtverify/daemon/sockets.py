@@ -36,6 +36,12 @@ class Sockets:
         self._remote: list[tuple[zmq.Socket[Any], str]] = []
         self._unbound: list[tuple[zmq.Socket[Any], str]] = []
         self._files: list[Path] = []
+        self._async: list[zmq.asyncio.Socket] = []
+
+    def async_socket(self, kind: int) -> zmq.asyncio.Socket:
+        """The context does not know of such a socket, and would wait for ever for it to close."""
+        self._async.append(zmq.asyncio.Socket(self.context, kind))
+        return self._async[-1]
 
     def bind(self, target: "zmq.Socket[Any]", name: str, extra: str | None) -> None:
         """Bind the site's own socket called `name`, and `extra` too."""
@@ -89,6 +95,8 @@ class Sockets:
     def close(self) -> None:
         if self._authenticator:
             self._authenticator.stop()
+        for opened in self._async:
+            opened.close()
         self.context.destroy()
         for path in self._files:
             path.unlink(missing_ok=True)

@@ -11,9 +11,10 @@ import numpy as np
 
 from rtverify.arrays import Floats
 from rtverify.audio import FRAME_RATE, RATE
-from rtverify.audio.frontend import STEP, Frames, FrontEnd
+from rtverify.audio.frontend import Frames, FrontEnd
 from rtverify.audio.microphone import Microphone, level_db
 from rtverify.audio.quality import CLIPPED_SHARE, clipped_share
+from rtverify.audio.steps import STEP
 from rtverify.errors import AudioError, EnrolmentError
 from rtverify.site import locks
 from rtverify.site.enrolment import Draft

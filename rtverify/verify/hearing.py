@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtverify.arrays import Floats
-from rtverify.audio.frontend import STEP_FRAMES, Features, Frames, FrontEnd, batches, whole_steps
+from rtverify.audio.frontend import Features, Frames, FrontEnd, batches
 from rtverify.audio.quality import Quality
+from rtverify.audio.steps import STEP_FRAMES, whole_steps
 from rtverify.verify.engines import Engine
 
 NOISY_FRAMES = 50

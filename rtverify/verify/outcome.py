@@ -1,6 +1,7 @@
 """What an attempt reports: its progress, and its one decision."""
 
 from enum import StrEnum
+from typing import Literal
 
 import msgspec
 
@@ -22,8 +23,13 @@ class Reason(StrEnum):
     INPUT_FAILED = "input_failed"
     REVOKED = "revoked"
     AUDIT_FAILED = "audit_failed"
+    TOO_LATE = "too_late"
     SHUTDOWN = "shutdown"
     INTERNAL_ERROR = "internal_error"
+
+    @property
+    def verdict(self) -> Literal["accept", "reject"]:
+        return "accept" if self is Reason.MATCH else "reject"
 
 
 ADVICE = {
@@ -40,6 +46,7 @@ ADVICE = {
     Reason.INPUT_FAILED: "the microphone failed, was muted or lost audio: run rtverify doctor",
     Reason.REVOKED: "the member was removed or barred during the attempt",
     Reason.AUDIT_FAILED: "the audit log could not be written: check the disk",
+    Reason.TOO_LATE: "the voice matched, but too late to act on: check the load and the disk",
     Reason.SHUTDOWN: "the daemon stopped",
     Reason.INTERNAL_ERROR: "the daemon met a fault: see its messages",
 }

@@ -4,7 +4,7 @@ import sys
 from typing import NamedTuple
 
 from rtverify.audio import FRAME_RATE
-from rtverify.audio.frontend import STEP_FRAMES
+from rtverify.audio.steps import STEP_FRAMES
 from rtverify.verify.challenge import is_counting
 from rtverify.verify.digits import Digits
 from rtverify.verify.engines import Scorer

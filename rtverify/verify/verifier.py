@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtverify.arrays import Floats, single
-from rtverify.audio.frontend import STEP, FrontEnd, batches, whole_steps
+from rtverify.audio.frontend import FrontEnd, batches
+from rtverify.audio.steps import StepBuffer, whole_steps
 from rtverify.errors import AudioError
 from rtverify.verify.hearing import Hearing
 from rtverify.verify.outcome import Decision, Progress, Reason
@@ -37,7 +38,8 @@ class Verifier:
 
     def __init__(self, hearing: Hearing, test: SequentialTest) -> None:
         self._hearing, self._test = hearing, test
-        self._waiting: Floats = _NOTHING
+        self._steps = StepBuffer()
+        self.slow = hearing.engine.slow
 
     @property
     def progress(self) -> Progress:
@@ -56,10 +58,7 @@ class Verifier:
         """Take the next samples, at 16 kHz. Once there is a decision, it is returned every time."""
         if self._test.decision:
             return self._test.decision
-        joined = np.concatenate([self._waiting, as_samples(samples)])
-        whole = len(joined) - len(joined) % STEP
-        self._waiting = joined[whole:]
-        for batch in batches(joined[:whole]):
+        for batch in batches(self._steps(as_samples(samples))):
             self._hearing.feed(batch)
             if self._test.advance():
                 break
@@ -67,8 +66,8 @@ class Verifier:
 
     def finish(self, samples: ArrayLike = _NOTHING) -> Decision:
         """The audio ends with `samples`. An attempt that is still undecided is a reject."""
-        if not self.feed(samples) and len(self._waiting):
-            self._hearing.feed(whole_steps(self._waiting))
+        if not self.feed(samples) and len(self._steps.held):
+            self._hearing.feed(whole_steps(self._steps.held))
         return self._test.conclude()
 
     def stop(self, reason: Reason = Reason.CANCELLED) -> Decision:

@@ -179,7 +179,11 @@ def test_a_busy_card_is_called_busy(capture, name):
 def test_default_never_falls_back_to_another_card(capture):
     busy = capture([replace(BOARD, busy=True), FRONT], "default", "").error
     assert "in use: hw:CARD=PCH" in busy
-    assert "hw:CARD=Device" in capture([FRONT], "default", "").error
+    assert "hw:CARD=Device" in capture([FRONT, WEBCAM], "default", "").error
+
+
+def test_with_no_default_the_only_card_that_records_is_meant(capture):
+    assert capture([FRONT], "default", "").serial == FRONT.serial
 
 
 def test_a_busy_plugin_is_not_taken_for_one_with_a_longer_name(capture):

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtverify.audio.filterbank import cosine_transform, power_spectra
-from rtverify.audio.frontend import MEL, STEP, Deltas, Frames, FrontEnd, RunningMean, whole_steps
+from rtverify.audio.frontend import MEL, Deltas, Frames, FrontEnd, RunningMean
+from rtverify.audio.steps import STEP, whole_steps
 from rtverify.verify.engines.neural import FILTERBANK
 from tests.speech import RATE, clip, hiss
 
@@ -31,9 +32,12 @@ def test_mfccs_are_kaldis():
     np.testing.assert_allclose(ours, kaldi(knf.OnlineMfcc, options, MEL), atol=5e-3)
 
 
-def test_the_neural_filterbank_is_kaldis():
-    theirs = kaldi(knf.OnlineFbank, knf.FbankOptions(), FILTERBANK)
-    np.testing.assert_allclose(FILTERBANK(power_spectra(SAMPLES)), theirs, atol=1e-2)
+@pytest.mark.parametrize("window", ["povey", "hamming"])
+def test_the_neural_filterbank_is_kaldis(window):
+    options = knf.FbankOptions()
+    options.frame_opts.window_type = window
+    theirs = kaldi(knf.OnlineFbank, options, FILTERBANK)
+    np.testing.assert_allclose(FILTERBANK(power_spectra(SAMPLES, window)), theirs, atol=1e-2)
 
 
 def test_a_delta_is_the_slope():

@@ -3,12 +3,8 @@ import sys
 import numpy as np
 import pytest
 
-from rtverify.audio import capture, microphone
+from rtverify.audio import microphone
 from rtverify.errors import AudioError
-
-DEVICES = [
-    {"name": name, "default": name == "HDA"} for name in ("HDA", "USB Audio 1", "USB Audio 2")
-]
 
 # A card that offers only 48 kHz stereo, with a 440 Hz tone on the right and nothing on the left.
 CARD = """
@@ -22,19 +18,10 @@ for block in range(150):
 """
 
 
-def test_a_device_is_chosen_by_part_of_its_name():
-    assert capture.choose("default", DEVICES)["name"] == "HDA"
-    assert capture.choose("audio 2", DEVICES)["name"] == "USB Audio 2"
-    with pytest.raises(AudioError, match="several"):
-        capture.choose("usb", DEVICES)
-    with pytest.raises(AudioError, match=r"no microphone.*USB Audio 1"):
-        capture.choose("webcam", DEVICES)
-
-
-def record(name, monkeypatch):
+def record(name, monkeypatch, channel=None):
     monkeypatch.setattr(microphone, "_CHILD", (sys.executable, "-c", CARD))
     blocks = []
-    with microphone.Microphone(name) as source:
+    with microphone.Microphone(name, channel=channel) as source:
         while sum(map(len, blocks)) < 20_000:
             blocks.append(source.wait())
     return np.concatenate(blocks)[4000:20_000]
@@ -44,6 +31,10 @@ def test_any_rate_and_channels_become_16_khz_mono(monkeypatch):
     second = record("steady", monkeypatch)
     assert np.abs(np.fft.rfft(second)).argmax() == 440
     assert second.max() == pytest.approx(9000 / 32768, rel=0.01)
+
+
+def test_a_named_channel_is_kept_to(monkeypatch):
+    assert not record("steady", monkeypatch, channel=1).any()
 
 
 def test_audio_that_was_held_up_is_a_gap(monkeypatch):

@@ -1,10 +1,13 @@
 import json
+import shutil
 import time
 
 import pytest
 import zmq
 
 from rtverify import ClaimError, Client, RtverifyError
+from rtverify.site.home import Home
+from rtverify.site.keys import Keys
 from tests.rig import free_port, until
 
 
@@ -73,3 +76,27 @@ def test_a_revoked_key_hears_and_claims_nothing_more(remote, run, tmp_path):
             assert event.seq < last
     assert not requester.poll(0) or requester.recv_json()["error"] == "forbidden"
     assert "all " not in run("keys", "list").stdout.replace("all doors", "")
+
+
+def test_a_key_that_a_copy_of_the_file_revokes_stops_working(remote, home, tmp_path):
+    daemon, _, connect = remote
+    twin = shutil.copytree(home, tmp_path / "twin", ignore=shutil.ignore_patterns("*.sock"))
+    with Keys(Home(twin)) as keys:
+        keys.revoke("all")
+    (twin / "keys.db").replace(home / "keys.db")
+    daemon.door(lambda _: True)
+    with connect("all") as revoked, pytest.raises(RtverifyError, match=r"heartbeat|may not"):
+        revoked.claim("alice", "front")
+    with connect("ears") as kept:
+        until(kept.receive)
+
+
+def test_the_log_names_the_key_behind_a_claim_and_a_forbidden_one(remote, run):
+    _, _, connect = remote
+    with connect("ears") as client, pytest.raises(ClaimError):
+        client.claim("alice", "front")
+    with connect("all") as client:
+        client.decision(client.claim("alice", "front"))
+    forbidden, failed = run("log", "--last", 2).stdout.splitlines()
+    assert forbidden.endswith("alice: refused (forbidden), by key ears")
+    assert failed.endswith("by key all")

@@ -1,9 +1,11 @@
 """The daemon at a virtual microphone, in real time."""
 
+import collections
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +14,7 @@ import numpy as np
 import pytest
 
 from rtverify import Site
-from tests.needs import need_program
+from tests.needs import need_campplus, need_corpus, need_program
 from tests.rig import RTVERIFY, until
 from tests.speech import CLIPS, clip, hiss, read_audio, reader, readers, say_digits
 
@@ -125,6 +127,18 @@ class Terminal:
     def shows(self, pattern):
         return until(lambda: re.search(pattern, self.screen), 60)
 
+    def answer(self, say):
+        """Call `say` with each list of digits that is asked for, until the command succeeds."""
+        answered = 0
+        while "exit=0" not in (screen := self.screen):
+            assert not re.search(r"exit=[1-9]", screen), screen
+            asked = re.findall(r"Say: ([\d ]+)", screen)
+            if len(asked) > answered:
+                say(asked[answered].split())
+                answered += 1
+            time.sleep(0.03)
+        return screen
+
 
 @pytest.fixture
 def terminal(home, sound):
@@ -143,22 +157,19 @@ def test_guided_enrolment_then_a_prompted_claim_at_a_running_door(
     terminal.shows(r"Talk for[\s\S]*level \[")
     assert "enrolment" in daemon.claim("gus")["message"]
     sound.play(clip("member", "enrol")[:-60_000])
-    answered, takes = 0, dict.fromkeys("0123456789", 0)
-    while "exit=0" not in (screen := terminal.screen):
-        assert not re.search(r"exit=[1-9]", screen), screen
-        asked = re.findall(r"Say: ([\d ]+)", screen)
-        if len(asked) > answered:
-            digits, answered = asked[answered].split(), answered + 1
-            if answered == 2:  # a sentence in place of a digit must be taken again
-                sound.play(clip("member")[30_000:62_000])
-            elif len(digits) == 1:
-                sound.play(
-                    read_audio(CLIPS / f"member/digits/{digits[0]}/{takes[digits[0]] % 3}.opus")
-                )
-                takes[digits[0]] += 1
-            else:
-                sound.play(say_digits("member", digits))
-        time.sleep(0.03)
+    asked, takes = [], collections.Counter()
+
+    def say(digits):
+        asked.append(digits)
+        if len(asked) == 2:  # a sentence in place of a digit must be taken again
+            sound.play(clip("member")[30_000:62_000])
+        elif len(digits) == 1:
+            sound.play(read_audio(CLIPS / f"member/digits/{digits[0]}/{takes[digits[0]] % 3}.opus"))
+            takes.update(digits)
+        else:
+            sound.play(say_digits("member", digits))
+
+    screen = terminal.answer(say)
     assert "did not sound like" in screen and "The trial: accept" in screen, screen
 
     daemon.door(lambda door: door["state"] == "enrolling")
@@ -180,3 +191,42 @@ def test_ctrl_c_leaves_the_site_unchanged(home, sound, terminal):
     assert (home / "voices.db").read_bytes() == before
     with Site() as site:
         assert site.verify("alice", clip("member")).accepted
+
+
+def test_the_readmes_door_admits_a_lone_members_real_speech_and_not_a_strangers(
+    empty_home, sound, serve, terminal, run
+):
+    member, stranger = sorted((need_corpus() / "dev/digits").iterdir())[1:3]
+
+    def take(speaker, digit, number):
+        return read_audio(sorted((speaker / digit).iterdir())[number])
+
+    shutil.rmtree(empty_home)
+    run("init", "--engine", "neural", "--model", need_campplus())
+    sound.play(hiss(280, 1e-4))
+    talk = np.concatenate([take(member, d, n) for n in (8, 9) for d in "3141592687"] * 2)
+    taken = collections.Counter()
+
+    def answer(digits):
+        if len(digits) > 1:
+            return np.concatenate([take(member, digit, 5) for digit in digits])
+        taken.update(digits)
+        return take(member, digits[0], taken[digits[0]] % 5)
+
+    terminal.run("enroll", "alice")
+    terminal.shows("Talk for")
+    player = sound.play(talk)
+    terminal.shows("that is enough")
+    player.kill()
+    terminal.answer(lambda digits: sound.play(answer(digits)))
+    serve(env=sound.env).door(working)
+    for speaker, outcome in (
+        (member, r"accept after.*\s+exit=0"),
+        (stranger, r"reject.*\s+exit=1"),
+    ):
+        terminal.run("claim", "alice")
+        prompt = terminal.shows(r"Say: ([\d ]+)")[1].split()
+        player = sound.play(np.concatenate([take(speaker, digit, 6) for digit in prompt]))
+        terminal.shows(r"exit=\d")
+        assert re.search(outcome, terminal.screen), terminal.screen
+        player.wait()

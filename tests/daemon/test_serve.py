@@ -61,7 +61,7 @@ def test_a_prompted_door_accepts_the_member_alone_and_logs_why(home, serve, run)
     }
     assert np.all(np.diff([event["seq"] for event in daemon.seen]) == 1)
     logged = [json.loads(line) for line in run("log", "--json").stdout.splitlines()]
-    assert [(e["attempt"], e["reason"]) for e in logged] == [
+    assert [(e["attempt"], e["reason"]) for e in logged if e["decision"] != "change"] == [
         (d["attempt"], d["reason"]) for d in decisions
     ]
     assert not (home / "events.sock").stat().st_mode & stat.S_IRWXO
@@ -118,7 +118,8 @@ def test_an_attempt_hears_nothing_from_before_its_claim(home, serve):
     assert [d["reason"] for d in daemon.finish()] == ["no_speech"]
 
 
-def test_cancel_a_stall_and_sigterm_each_end_an_attempt_once(home, serve):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP], ids=["term", "hangup"])
+def test_cancel_a_stall_and_a_signal_each_end_an_attempt_once(home, serve, ending):
     daemon = serve(*PIPE)
     granted = daemon.claim()
     assert daemon.claim()["error"] == "busy"
@@ -128,7 +129,7 @@ def test_cancel_a_stall_and_sigterm_each_end_an_attempt_once(home, serve):
     daemon.claim()
     assert daemon.next("decision")["reason"] == "input_failed"
     daemon.claim()
-    daemon.process.terminate()
+    daemon.process.send_signal(ending)
     daemon.process.wait()
     assert [d["reason"] for d in daemon.finish()] == ["shutdown"]
     assert not (home / "events.sock").exists()
@@ -223,11 +224,12 @@ def test_one_door_failing_leaves_the_others_working(home, serve, run, tmp_path):
     run("members", "set", "alice", "--door", "FRONT")
     assert daemon.claim(door="back")["error"] == "not_allowed"
     (tmp_path / "back").write_bytes(b"\0")
-    daemon.door(lambda door: "ended" in (door["fault"] or ""), 1)
+    daemon.door(lambda door: door["fault"], 1)
     daemon.write(
         np.concatenate([say_digits("member", daemon.claim(door="front")["prompt"]), hiss(1)])
     )
-    assert [(d["door"], d["decision"]) for d in daemon.finish()] == [("front", "accept")]
+    decision = daemon.next("decision")
+    assert (decision["door"], decision["decision"]) == ("front", "accept")
 
 
 def test_a_second_daemon_a_restore_and_a_file_in_the_way_are_refused(home, serve, run, tmp_path):
