@@ -9,7 +9,7 @@ import numpy as np
 from rtverify.errors import ClaimError
 from rtverify.verify.calibration import OTHERS, Calibration
 from rtverify.verify.gallery import Standing
-from rtverify.verify.policy import Policy
+from rtverify.verify.policy import FALSE_ACCEPT_RANGE, Policy
 
 
 class Rule:
@@ -40,11 +40,15 @@ class Rule:
 
 
 def settled_upper(calibration: Calibration, policy: Policy, others: Any, searched: int = 1) -> Any:
-    """With costs, the Bayes threshold; and either way a higher one at a site with few voices."""
+    """With costs, the Bayes threshold; and either way a higher one at a site with few voices.
+
+    No costs give a laxer threshold than the loosest false-accept rate does.
+    """
     if policy.bayes_odds is None:
         return calibration.settled_upper(policy.rate / searched, others)
     here, large = (calibration.settled_upper(policy.rate, size) for size in (others, OTHERS[-1]))
-    return math.log(policy.bayes_odds * searched) + here - large
+    bayes = math.log(policy.bayes_odds * searched) + here - large
+    return np.maximum(bayes, calibration.settled_upper(FALSE_ACCEPT_RANGE[1] / searched, others))
 
 
 def too_few_voices(calibration: Calibration, voices: int) -> str:

@@ -97,6 +97,16 @@ def test_a_lower_rate_or_a_higher_cost_raises_the_threshold(library):
     assert bayes == pytest.approx(np.log(900 * 0.1 / (2 * 0.9)), abs=1e-3)
 
 
+def test_no_costs_are_laxer_than_the_loosest_rate(library):
+    def thresholds(**policy):
+        with Site(library, settings=Settings(**policy)) as site:
+            rule = site.claim(readers(1)[0])[1]
+            return [rule.thresholds(seconds) for seconds in (0.75, 4.0, 6.0)]
+
+    reckless = thresholds(prior=0.999, cost_false_accept=1, cost_false_reject=1)
+    assert reckless == thresholds(false_accept=0.1)
+
+
 def test_real_members_get_in_and_real_strangers_do_not(library):
     members, strangers = readers(8), readers(20)[8:]
     with Site(library) as site:
