@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtverify.errors import ModelError, require_extra
+from rtverify.verify.engines.neural import load_onnxruntime
 
 
 class Published(NamedTuple):
@@ -13,6 +14,10 @@ class Published(NamedTuple):
     file: str
     revision: str
     sha256: str
+
+    @property
+    def address(self) -> str:
+        return f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{self.file}"
 
 
 CAMPPLUS = Published(
@@ -24,19 +29,19 @@ CAMPPLUS = Published(
 
 
 def download(model: Published = CAMPPLUS) -> bytes:
-    require_extra("neural", "huggingface_hub", "onnxruntime")
+    require_extra("neural", "huggingface_hub")
+    load_onnxruntime()  # no use downloading what cannot be run
     from huggingface_hub import hf_hub_download
 
     with tempfile.TemporaryDirectory() as cache:  # the site keeps the only copy
         try:
             path = hf_hub_download(
-                model.repository, model.file, revision=model.revision, cache_dir=cache
+                model.repository, model.file, revision=model.revision, cache_dir=cache, token=False
             )
         except Exception as error:  # its HTTP library's errors come through too
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise ModelError(
-                f"could not download {model.file} from {model.repository} on Hugging"
-                f" Face ({cause})."
+                f"could not download {model.address} ({cause})."
                 " Fetch it on another machine, and give it with --model FILE"
             ) from error
         data = Path(path).read_bytes()

@@ -1,14 +1,14 @@
 """Making a site, and loading the model that it keeps."""
 
-import hashlib
 import zipfile
 from pathlib import Path
 
 from rtverify.errors import ModelError, SiteError
-from rtverify.site import locks, roster, settings
+from rtverify.site import locks, model_files, roster, settings
 from rtverify.site.database import Database
 from rtverify.site.download import download
 from rtverify.site.home import FILE_MODE, Home
+from rtverify.site.recalibration import better_model, recalibrate
 from rtverify.site.roster import Roster
 from rtverify.storage import replacing
 from rtverify.verify.engines.neural import Network
@@ -48,18 +48,17 @@ def ensure_site(home: Home) -> None:
 
 def load_model(site: Roster) -> Model:
     """The site's model, if its files are the very ones that the voiceprints were made with."""
-
-    def checked(path: Path) -> bytes:
-        data = read_model_file(path)
-        if hashlib.sha256(data).hexdigest() != site.fact(path.name):
-            raise ModelError(f"{path} is damaged, or is not this site's model: restore a backup")
-        return data
-
     home = site.home
-    network = (
-        Network(checked(home.network), str(home.network)) if site.fact(home.network.name) else None
-    )
-    return Model.from_bytes(checked(home.model), str(home.model), network)
+    with site.database.transaction():
+        data = model_files.read(home.model, site.fact(home.model.name) or "")
+        network_digest = site.fact(home.network.name)
+    if network_digest is None:
+        return Model.from_bytes(data, str(home.model))
+    network = Network(model_files.read(home.network, network_digest), str(home.network))
+    if better := better_model(data, str(home.model), network):
+        recalibrate(site, better)
+        data = better.to_bytes()
+    return Model.from_bytes(data, str(home.model), network)
 
 
 def _refuse_if_peopled(home: Home) -> None:
@@ -78,7 +77,7 @@ def _write(home: Home, files: dict[Path, bytes]) -> None:
     for path, data in files.items():
         with replacing(path, FILE_MODE) as draft:
             draft.write_bytes(data)
-        facts += f"; INSERT INTO facts VALUES ('{path.name}', '{hashlib.sha256(data).hexdigest()}')"
+        facts += f"; INSERT INTO facts VALUES ('{path.name}', '{model_files.digest(data)}')"
     with replacing(home.settings, FILE_MODE, keep=True) as draft:
         draft.write_text(settings.TEMPLATE)
-    Database.create(home.voices, roster.FORMAT, roster.SCHEMA + facts)
+    Database.create(home.voices, roster.SCHEMA, facts)

@@ -59,6 +59,11 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     least_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=10)] = 0.75
     least_others: Annotated[int, msgspec.Meta(ge=0)] = 0
 
+    @property
+    def is_fitted(self) -> bool:
+        """False for `SITE_ALONE`, and for a tuning of it."""
+        return not self.least_others
+
     def terms(self, score: Any, seconds: Any, standing: Standing) -> tuple[Any, ...]:
         known = standing.others / (standing.others + TRUST_VOICES)
         prior = self.spread * np.maximum(standing.own, self.least_own) ** self.power

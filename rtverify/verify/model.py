@@ -3,17 +3,18 @@
 Nothing is pickled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
-from rtverify.arrays import pack, unpack
+from rtverify.arrays import Arrays, pack, unpack
 from rtverify.audio.enhancer import BANDS, Enhancer
+from rtverify.audio.filterbank import Window
 from rtverify.audio.frontend import Features
-from rtverify.errors import ModelError
+from rtverify.errors import LaterReleaseError, ModelError
 from rtverify.models.cohort import Cohort
 from rtverify.verify.calibration import SITE_ALONE, Calibration
 from rtverify.verify.engines import Engine
@@ -33,11 +34,19 @@ class _Version(msgspec.Struct):
     format: int
 
 
-class _Header(_Version):
+class Header(_Version):
     engine: Literal["gmm", "vq", "gaussian", "neural"]
     cepstra: Annotated[int, msgspec.Meta(ge=6, le=BANDS)]
     calibration: Calibration
     credits: str
+    window: Window = "povey"
+
+
+def read_header(arrays: Arrays, name: str) -> Header:
+    text = arrays["header"].tobytes()
+    if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+        raise LaterReleaseError(name, version)
+    return msgspec.json.decode(text, type=Header)
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ class Model:
             "cepstra": self.features.cepstra,
             "calibration": self.calibration,
             "credits": self.credits,
+            "window": (self.features.filterbank or FILTERBANK).window,
         }
         arrays = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
         return pack(arrays | self.features.enhancer.arrays() | self.engine.arrays())
@@ -62,10 +72,7 @@ class Model:
     def from_bytes(cls, data: bytes, name: str, network: Network | None = None) -> "Model":
         arrays = unpack(data, name)
         try:
-            text = arrays["header"].tobytes()
-            if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
-                raise ModelError(f"{name} has format {version}: upgrade rtverify to open it")
-            header = msgspec.json.decode(text, type=_Header)
+            header = read_header(arrays, name)
             engine: Engine[Any]
             if header.engine == "neural":
                 if network is None or not network.computes(arrays["fingerprint"]):
@@ -76,7 +83,7 @@ class Model:
             else:
                 kind = VqEngine if header.engine == "vq" else GaussianEngine
                 engine = kind(arrays["prior"], arrays["transform"], arrays["cohort_model"])
-            bank = FILTERBANK if header.engine == "neural" else None
+            bank = replace(FILTERBANK, window=header.window) if header.engine == "neural" else None
             features = Features(Enhancer.from_arrays(arrays), header.cepstra, bank)
             if not bank:  # parts that do not fit together fail here, and not at the door
                 engine.model(
@@ -111,7 +118,7 @@ class Model:
     def uncalibrated(cls, network: Network) -> "Model":
         plain = cls.load().features
         engine = NeuralEngine(network, Cohort.empty(len(network.fingerprint)))
-        return cls(Features(plain.enhancer, plain.cepstra, FILTERBANK), engine, SITE_ALONE)
+        return cls(Features(plain.enhancer, plain.cepstra, network.filterbank), engine, SITE_ALONE)
 
 
 def read_model_file(path: Path) -> bytes:

@@ -11,23 +11,29 @@ import pytest
 from onnx import helper, numpy_helper
 
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_clips
+from rtverify.audio.filterbank import power_spectra
+from rtverify.audio.frontend import DELAY
 from rtverify.errors import ModelError
-from rtverify.verify.engines.neural import Network
+from rtverify.site.download import CAMPPLUS
+from rtverify.verify import model as models
+from rtverify.verify.engines.neural import FILTERBANK, Network, load_onnxruntime
 from tests.needs import need_campplus
+from tests.rig import RTVERIFY
 from tests.speech import CLIPS, clip, hiss, pcm, reader, readers, say_digits
 
+ATTEMPT = CLIPS / "member/attempt.opus"
 METADATA = {
-    "framework": "wespeaker",
+    "framework": "3d-speaker",
     "sample_rate": "16000",
     "normalize_samples": "0",
     "output_dim": "80",
 }
 
 
-def averager(path, bands=80, **metadata):
+def averager(path, pooling="ReduceMean", bands=80, **metadata):
     """A crude speaker model: the shape of the mean spectrum."""
     nodes = [
-        helper.make_node("ReduceMean", ["feats"], ["mean"], axes=[1], keepdims=0),
+        helper.make_node(pooling, ["feats"], ["mean"], axes=[1], keepdims=0),
         helper.make_node("MatMul", ["mean", "ripple"], ["embs"]),
     ]
     ripple = np.eye(bands) - np.roll(np.eye(bands), 2, axis=0)
@@ -72,6 +78,67 @@ def test_campplus_is_recognised_and_decides_with_and_without_prompts(neural_home
         whole.decided_at,
         "reject",
     )
+
+
+def test_a_site_made_before_its_network_was_recognised_gets_the_calibration(
+    run, empty_home, tmp_path, monkeypatch, caplog
+):
+    def make():
+        run("init", "--model", need_campplus())
+        run("enroll", "alice", CLIPS / "member/enrol.opus")
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(models, "KNOWN_NETWORKS", ())
+        make()
+        assert "accepts nobody" in run("verify", "alice", ATTEMPT, code=2).stderr
+    mended = run("verify", "alice", ATTEMPT).stdout
+    assert "made again" in caplog.text and "recalibrated" in run("log").stdout
+    monkeypatch.setenv("RTVERIFY_HOME", str(tmp_path / "fresh"))
+    make()
+    assert run("verify", "alice", ATTEMPT).stdout == mended
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_a_site_made_while_its_network_was_computed_wrongly_is_mended_or_told_how(
+    run, empty_home, tmp_path, monkeypatch, caplog, calibrated
+):
+    embed = Network.embed
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Network, "embed", lambda self, energies: np.roll(embed(self, energies), 1))
+        if calibrated:
+            earlier.setattr(models, "SITE_ALONE", models.Model.load().calibration)
+        run("init", "--model", averager(tmp_path / "m.onnx"))
+        run("enroll", "alice", CLIPS / "member/enrol.opus")
+    said = run("verify", "alice", ATTEMPT, code=2).stderr
+    if calibrated:
+        assert "onnxruntime before 1.29" in said and "rtverify init" in said
+    else:
+        assert "8 voices" in said and "made again" in caplog.text
+
+
+def test_an_onnxruntime_that_computes_wrongly_is_refused(run, empty_home, tmp_path, monkeypatch):
+    monkeypatch.setattr(load_onnxruntime(), "__version__", "1.28.1")
+    said = run("init", "--model", averager(tmp_path / "m.onnx"), code=2).stderr
+    assert "onnxruntime>=1.29" in said
+
+
+def test_telemetry_is_off_before_onnxruntime_loads(empty_home, tmp_path):
+    spy = "import os; raise SystemExit(os.environ.get('ORT_DISABLE_TELEMETRY'))"
+    (tmp_path / "onnxruntime.py").write_text(spy)
+    env = os.environ | {"PYTHONPATH": str(tmp_path), "ORT_DISABLE_TELEMETRY": "0"}
+    command = [*RTVERIFY, "init", "--model", averager(tmp_path / "m.onnx")]
+    assert subprocess.run(command, env=env, capture_output=True).stderr == b"1\n"
+
+
+def test_a_wespeaker_model_hears_a_hamming_window_with_the_mean_removed(run, empty_home, tmp_path):
+    run("init", "--model", averager(tmp_path / "m.onnx", "ReduceMax", framework="wespeaker"))
+    samples = clip("member")[:32_000]
+    with Site() as site:
+        heard, network = site.model.features.of(samples).features, site.engine.network
+    hamming = FILTERBANK(power_spectra(samples[80:], "hamming"))
+    np.testing.assert_allclose(heard[DELAY + 2 :], hamming[: len(heard) - DELAY - 2], atol=1e-3)
+    tilt = np.linspace(0, 9, 80, dtype=np.float32)
+    np.testing.assert_allclose(network.embed(hamming + tilt), network.embed(hamming), atol=1e-4)
 
 
 def test_an_unknown_model_accepts_nobody_until_the_site_can_calibrate_it(run, empty_home, tmp_path):
@@ -136,9 +203,11 @@ def test_a_swapped_network_is_refused(run, empty_home, tmp_path):
 @pytest.fixture
 def hub(tmp_path):
     data = averager(tmp_path / "m.onnx").read_bytes()
+    authorisations = []
 
     class Hub(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
+            authorisations.append(self.headers["Authorization"])
             self.send_response(
                 404 if "missing" in self.path or "/resolve/" not in self.path else 200
             )
@@ -156,16 +225,13 @@ def hub(tmp_path):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever).start()
-        yield (
-            os.environ
-            | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)},
-            data,
-        )
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        yield os.environ | env | {"HF_TOKEN": "hf_private"}, data, authorisations
         server.shutdown()
 
 
 def test_a_download_is_checked_and_kept_in_the_site(hub, empty_home):
-    env, data = hub
+    env, data, authorisations = hub
 
     def init(**published):
         code = (
@@ -177,7 +243,9 @@ def test_a_download_is_checked_and_kept_in_the_site(hub, empty_home):
             command, env=env | {"RTVERIFY_HOME": str(empty_home)}, capture_output=True, text=True
         )
 
-    for failed, cause in ((init(), "wrong SHA-256"), (init(file="missing"), "--model FILE")):
+    address = CAMPPLUS._replace(file="missing").address
+    assert address.startswith("https://huggingface.co/")
+    for failed, cause in ((init(), "wrong SHA-256"), (init(file="missing"), address)):
         assert (failed.returncode, cause in failed.stderr, empty_home.exists()) == (
             2,
             True,
@@ -185,6 +253,7 @@ def test_a_download_is_checked_and_kept_in_the_site(hub, empty_home):
         ), failed.stderr
     assert init(sha256=hashlib.sha256(data).hexdigest()).returncode == 0
     assert (empty_home / "network.onnx").read_bytes() == data
+    assert set(authorisations) == {None}
     with Site() as site:
         assert (
             enroll(site, "alice", read_clips([CLIPS / "member/enrol.opus"])).person.speech_seconds

@@ -1,5 +1,9 @@
 """The `neural` engine: a speaker embedding of the speech so far, from an ONNX model."""
 
+import os
+from dataclasses import replace
+from types import ModuleType
+
 import numpy as np
 
 from rtverify.arrays import Arrays, Floats, single, unit
@@ -9,19 +13,34 @@ from rtverify.errors import ModelError, require_extra
 from rtverify.models.cohort import Cohort
 from rtverify.verify.engines import LinearEngine, Piece, Scorer, Stream
 
+LEAST_ONNXRUNTIME = (1, 29)
+"""Earlier releases divide wrongly in `AveragePool`, which CAM++ uses throughout."""
+
 FRAMEWORKS = ("wespeaker", "3d-speaker")
 FILTERBANK = Filterbank(80, 20, RATE / 2)
 LONGEST_FRAMES = 1500
 """Longer speech is embedded in parts, so that time and memory grow only in proportion."""
 
 
+def load_onnxruntime() -> ModuleType:
+    require_extra("neural", "onnxruntime")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read only as the library loads
+    import onnxruntime
+
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < LEAST_ONNXRUNTIME:
+        raise ModelError(
+            f"onnxruntime {onnxruntime.__version__} computes speaker models wrongly:"
+            ' run pip install "onnxruntime>=1.29"'
+        )
+    module: ModuleType = onnxruntime
+    return module
+
+
 class Network:
     """A WeSpeaker or 3D-Speaker model, which its metadata describes as for sherpa-onnx."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        require_extra("neural", "onnxruntime")
-        import onnxruntime
-
+        onnxruntime = load_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # no threads that spin
         options.log_severity_level = 4
@@ -42,7 +61,10 @@ class Network:
                     f" {key} is {found!r}, not {' or '.join(map(repr, allowed))}"
                 )
         self._offset = np.float32(2 * np.log(FULL_SCALE) * int(metadata["normalize_samples"]))
-        self._centre = bool(metadata.get("feature_normalize_type"))
+        # WeSpeaker trains on a Hamming window with the mean removed. Its metadata says neither.
+        wespeaker = metadata["framework"] == "wespeaker"
+        self._centre = wespeaker or bool(metadata.get("feature_normalize_type"))
+        self.filterbank = replace(FILTERBANK, window="hamming" if wespeaker else "povey")
         try:
             self._input = self._session.get_inputs()[0].name
             self.fingerprint = self.embed(_probe())
