@@ -53,7 +53,7 @@ _MP3_PADDING_SECONDS = 0.25  # counted but not decoded: up to three frames at 8 
 _UNKNOWN_SIZE = 0x7E000000
 _OGG_PAGE = re.compile(rb"OggS\x00(?P<flags>[\x00-\x07])(?P<position>.{8})", re.DOTALL)
 _OGG_FIRST_PAGE_FLAG = 2
-_BLOCK_SAMPLES = 1 << 16
+_BLOCK_SAMPLES = 1 << 17
 _CUT_OFF = "it is cut off or damaged: copy or record it again"
 
 
@@ -290,8 +290,11 @@ def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:
 
 
 def _as_block(frame: av.AudioFrame) -> _Block:
-    array = frame.to_ndarray()
-    samples = array.T if frame.format.is_planar else array.reshape(frame.samples, -1)
+    import av
+
+    # Interleaved first, since before 18.1.1 PyAV crashes in making an array of eight planes.
+    (packed,) = av.AudioResampler(format=frame.format.packed).resample(frame)
+    samples = packed.to_ndarray().reshape(frame.samples, -1)
     if samples.dtype.kind == "f":
         if not np.abs(samples).max() < 1e10:
             raise AudioError("some of its samples are not numbers")

@@ -262,7 +262,7 @@ def test_only_one_of_many_channels_is_kept_in_memory(tmp_path):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 4 * samples.nbytes
+    assert peak < 5 * samples.nbytes
 
 
 @pytest.mark.parametrize(
