@@ -13,8 +13,9 @@ from rtverify.audio import FRAME_RATE, RATE
 from rtverify.audio.files import read_audio
 from rtverify.audio.filterbank import HOP
 from rtverify.audio.folders import is_hidden, recordings_in
-from rtverify.audio.frontend import DELAY, STEP, Frames
+from rtverify.audio.frontend import DELAY, Frames
 from rtverify.audio.quality import CLIPPED_SHARE, Quality, clipped_share
+from rtverify.audio.steps import STEP
 from rtverify.errors import EnrolmentError
 from rtverify.verify.challenge import DIGITS
 from rtverify.verify.hearing import ONSET_FRAMES
