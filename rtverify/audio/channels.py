@@ -87,6 +87,11 @@ class _Meter:
         self._movements.append(movement)
 
     @property
+    def likeness_to_room(self) -> float:
+        """Digital silence is least like one, or a door in noise would seem to be muted."""
+        return -abs(self.level_db - QUIET_ROOM_DB) if self.level_db > SILENCE_DB else SILENCE_DB
+
+    @property
     def stir(self) -> float:
         """The movement of the last moment, which may be the start of speech."""
         return sum(self._movements)
@@ -144,7 +149,7 @@ class _Follower:
         if max(stirs) > STEADY_DB:
             return self._unless_beaten(stirs, LEAD * stirs[self._column] + STEADY_DB)
         # Until somebody speaks, a working microphone is the channel most like a quiet room.
-        likeness = [-abs(meter.level_db - QUIET_ROOM_DB) for meter in self._meters]
+        likeness = [meter.likeness_to_room for meter in self._meters]
         return self._unless_beaten(likeness, likeness[self._column] + ROOM_MARGIN_DB)
 
     def _unless_beaten(self, scores: list[float], bar: float) -> int:
