@@ -1,14 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
+LOWEST := .venv-lowest/bin
 
-.PHONY: demo test lint bench
+# Between them, these use everything that rtverify and its extras depend on.
+QUICK_TESTS := \
+	tests/training/test_train.py::test_dask_gives_the_same_model_though_a_worker_is_killed \
+	tests/audio/test_files.py tests/audio/test_frontend.py tests/cli tests/evaluation tests/models \
+	tests/daemon/test_keys.py::test_only_listed_keys_are_heard_and_each_within_its_limits \
+	tests/daemon/test_live.py::test_doctor_judges_the_microphone_and_the_site \
+	tests/daemon/test_mqtt.py::test_the_bridge_reports_to_home_assistant_and_retains_no_decision \
+	tests/site/test_settings.py tests/test_dense.py tests/test_jit.py \
+	tests/verify/test_neural.py::test_a_download_is_checked_and_kept_in_the_site \
+	tests/verify/test_neural.py::test_campplus_is_recognised_and_decides_with_and_without_prompts
+
+.PHONY: demo test lowest lint bench
 
 demo: .venv/installed
 	$(BIN)/rtverify demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
+
+# The demo and the quick tests, with every dependency at its lower bound.
+lowest: export NUMBA_CACHE_DIR := $(CURDIR)/.venv-lowest/numba-cache
+lowest: .venv-lowest/installed
+	$(LOWEST)/rtverify demo
+	$(LOWEST)/pytest -n 2 $(QUICK_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,6 +47,13 @@ bench: .venv/installed-dev .venv-peers/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+# Each NAME>=VERSION in pyproject.toml becomes NAME==VERSION.
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '[[:alnum:]_.-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-lowest/pins.txt
+	$(LOWEST)/pip install -q --no-compile --constraint .venv-lowest/pins.txt -e ".[dev]"
 	touch $@
 
 .venv-peers/installed:

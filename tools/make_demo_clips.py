@@ -5,7 +5,10 @@ The voices are Piper's ljspeech, john and cori, which were trained on public-dom
 Piper draws its own random numbers, so each run gives other takes.
 """
 
+import os
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before Piper loads onnxruntime
 
 import numpy as np
 import soundfile

@@ -4,6 +4,7 @@ peers.py classic FILE...       peers.py sherpa MODEL FILE...       peers.py em F
 """
 
 import json
+import os
 import resource
 import sys
 import time
@@ -11,6 +12,8 @@ import warnings
 
 import numpy as np
 import soundfile
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before sherpa-onnx loads onnxruntime
 
 COMPONENTS, CEPSTRA = 256, 20
 
