@@ -1,5 +1,6 @@
 """Spreading work over the cores, in order and in bounded memory."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -22,6 +23,10 @@ Report = Callable[[str, int, int], None]
 """Told the stage of some long work, how much of it is done, and how much there is."""
 
 _job: Callable[[Any], Any]
+
+# A worker must not collect its parent's garbage: freeing an FFmpeg object waits for threads that
+# were not forked with it.
+os.register_at_fork(after_in_child=gc.freeze)
 
 
 def silent(stage: str, done: int, total: int) -> None:

@@ -262,20 +262,18 @@ def test_claim_and_watch_show_an_attempt_from_a_deep_folder(home, tmp_path, monk
         subprocess.Popen([*RTVERIFY, "watch"], stdout=pipe, text=True) as watch,
     ):
         try:
-            assert "front" in watch.stdout.readline()
+            next(line for line in watch.stdout if "front" in line)
             claim = subprocess.Popen(
                 [*RTVERIFY, "claim", "alice"], stdout=pipe, stderr=pipe, text=True
             )
             prompt = claim.stderr.readline().removeprefix("Say:").split()
-            daemon.stdin.write(
-                pcm(np.concatenate([say_digits("member", prompt), hiss(1)])).tobytes()
-            )
+            daemon.stdin.write(pcm(np.concatenate([say_digits("member", prompt), hiss(1)])))
             daemon.stdin.flush()
             result, evidence = claim.communicate()
             assert (claim.returncode, result[:6], "LLR" in evidence) == (0, "accept", True)
             assert "Alice: accept" in next(line for line in watch.stdout if "after" in line)
         finally:
-            watch.send_signal(signal.SIGINT)
+            watch.kill()  # a test run in the background inherits an ignored SIGINT
             daemon.terminate()
 
 
