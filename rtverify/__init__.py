@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from rtverify.audio.files import read_audio as read_audio
     from rtverify.client import Client as Client
     from rtverify.client import DaemonLost as DaemonLost
+    from rtverify.enrolment.clips import Clip as Clip
+    from rtverify.enrolment.clips import read_clips as read_clips
+    from rtverify.enrolment.enrol import enroll as enroll
     from rtverify.errors import ClaimError as ClaimError
     from rtverify.errors import RtverifyError as RtverifyError
-    from rtverify.site.enrolment import enroll as enroll
     from rtverify.site.site import Site as Site
-    from rtverify.site.speech import Clip as Clip
-    from rtverify.site.speech import read_clips as read_clips
     from rtverify.verify.outcome import Decision as Decision
     from rtverify.verify.outcome import Progress as Progress
     from rtverify.verify.outcome import Reason as Reason
@@ -26,9 +26,9 @@ _MODULES = {
     "audio.files": ("read_audio",),
     "client": ("Client", "DaemonLost"),
     "errors": ("ClaimError", "RtverifyError"),
-    "site.enrolment": ("enroll",),
+    "enrolment.enrol": ("enroll",),
     "site.site": ("Site",),
-    "site.speech": ("Clip", "read_clips"),
+    "enrolment.clips": ("Clip", "read_clips"),
     "verify.outcome": ("Decision", "Progress", "Reason"),
     "verify.verifier": ("Verifier",),
 }

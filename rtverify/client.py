@@ -14,7 +14,7 @@ import zmq
 from rtverify import protocol
 from rtverify.errors import ClaimError, RtverifyError
 from rtverify.protocol import DecisionEvent, Event, Granted, ProgressEvent
-from rtverify.site.home import Home
+from rtverify.store.home import Home
 
 SILENCE_SECONDS = 3 * protocol.HEARTBEAT_SECONDS
 REPLY_SECONDS = 5.0

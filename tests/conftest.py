@@ -34,7 +34,7 @@ def household(tmp_path_factory):
     with Site(folder, create=True) as site:
         enroll(site, "Alice", read_clips([CLIPS / "member/enrol.opus", CLIPS / "member/digits"]))
         enroll(site, "Gus", read_clips([CLIPS / "guest/enrol.opus"]), guest=True)
-    # Two voices make a strict site, and her passage is short. `library` has the default rate.
+    # Two voices make a strict site, and her segment is short. `library` has the default rate.
     (folder / "settings.toml").write_text("false_accept = 0.01\n")
     return folder
 

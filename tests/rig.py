@@ -14,7 +14,7 @@ from pathlib import Path
 
 import zmq
 
-from rtverify.site.home import Home
+from rtverify.store.home import Home
 from tests.needs import need_program
 from tests.speech import pcm
 

@@ -6,8 +6,8 @@ import numpy as np
 import soundfile
 
 from rtverify import read_audio
+from rtverify.apps.demo import CLIPS, say_digits
 from rtverify.audio import RATE
-from rtverify.daemon.demo import CLIPS, say_digits
 from tests.needs import need_corpus
 
 __all__ = ["CLIPS", "RATE", "say_digits"]

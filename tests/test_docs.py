@@ -17,7 +17,7 @@ import pytest
 from rtverify import Reason, protocol
 from rtverify.cli.main import rtverify
 from rtverify.evaluation.scores import ScoreLine
-from rtverify.site.settings import Door, Mqtt, Settings, read_settings
+from rtverify.store.settings import DoorSettings, Mqtt, Settings, read_settings
 from tests.speech import CLIPS, hiss, say_digits
 
 ROOT = Path(__file__).parents[1]
@@ -86,7 +86,7 @@ def test_every_name_on_the_wire_or_in_a_file_is_documented():
     fields = [
         name for kind in (*protocol.TOPICS, protocol.DoorStatus) for name in kind.__struct_fields__
     ]
-    settings = [name for kind in (Settings, Door, Mqtt) for name in kind.__struct_fields__]
+    settings = [name for kind in (Settings, DoorSettings, Mqtt) for name in kind.__struct_fields__]
     for page, names in (
         ("protocol.md", [*Reason, *errors, *fields]),
         ("operating.md", settings),

@@ -24,9 +24,9 @@ from rtverify.evaluation.scoring import score
 from rtverify.evaluation.summary import summarise
 from rtverify.evaluation.trials import read_trials
 from rtverify.training.calibrate import fit_calibration
-from rtverify.verify.hearing import Hearing
+from rtverify.verify.checks.prompt import PromptCheck
+from rtverify.verify.pipeline import Hearing
 from rtverify.verify.policy import Policy
-from rtverify.verify.prompt import PromptCheck
 
 PROMPTED = ("digits", "digits-door")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from rtverify.audio.files import read_audio
+from rtverify.common.parallel import ordered_map
+from rtverify.enrolment.clips import analyse, read_clips
+from rtverify.enrolment.enrol import enroll
 from rtverify.evaluation.trials import read_trials
-from rtverify.parallel import ordered_map
-from rtverify.site.enrolment import enroll
-from rtverify.site.home import Home
 from rtverify.site.making import make_site
 from rtverify.site.site import Site
-from rtverify.site.speech import analyse, read_clips
+from rtverify.store.home import Home
 from rtverify.training.trajectories import Attempt, Trials, try_sites
 from rtverify.verify.voice import Voice
 
@@ -54,7 +54,7 @@ def trajectories(model, dev, long=False):
 
         def voice(name, test=test):
             return Voice.of(
-                model.engine, analyse(model, read_clips([enrolment(dev, test, name)])).passages
+                model.engine, analyse(model, read_clips([enrolment(dev, test, name)])).segments
             )
 
         voices = dict(zip(names, ordered_map(voice, names), strict=True))

@@ -16,13 +16,13 @@ import msgspec
 import numpy as np
 
 from rtverify import RtverifyError, read_audio
-from rtverify.arrays import pack, unpack
 from rtverify.daemon.requests import parse
 from rtverify.evaluation.scores import read_scores
 from rtverify.evaluation.trials import read_trials
 from rtverify.models.cohort import Cohort
 from rtverify.models.gmm import Gmm
-from rtverify.site.settings import read_settings
+from rtverify.numeric.arrays import pack, unpack
+from rtverify.store.settings import read_settings
 from rtverify.training.session import first_guess
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine
 from rtverify.verify.engines.gmm import GmmEngine

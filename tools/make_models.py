@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from devsets import trajectories
 
-from rtverify.audio.augment import Surroundings
 from rtverify.audio.corpus import read_corpus
+from rtverify.features.augmentation import Augmentation
 from rtverify.training.background import Recipe
 from rtverify.training.calibrate import fit_calibration
 from rtverify.training.cohort import fit_cohort
@@ -54,22 +54,22 @@ def main():
     args = parser.parse_args()
     background = args.corpus / "background"
     recordings = read_corpus([background / "books", background / "commands"])
-    surroundings = Surroundings.read(background / "noise", background / "rooms")
+    augmentation = Augmentation.read(background / "noise", background / "rooms")
     with tempfile.TemporaryDirectory() as cache:
         if args.which == "gmm":
             enhancer = (
                 Model.load().features.enhancer
                 if args.keep_enhancer
-                else train_enhancer(recordings, surroundings)
+                else train_enhancer(recordings, augmentation)
             )
             model, path = (
-                train_engine([recordings], Recipe(), enhancer, surroundings, Shards(), Path(cache)),
+                train_engine([recordings], Recipe(), enhancer, augmentation, Shards(), Path(cache)),
                 SHIPPED,
             )
         else:
             network = Network(args.network.read_bytes(), str(args.network))
             model, path, shards = Model.uncalibrated(network), KNOWN_NETWORKS[0], Shards()
-            shards.extract(recordings, model.features, surroundings, 0, Path(cache))
+            shards.extract(recordings, model.features, augmentation, 0, Path(cache))
             vectors, size = functools.partial(embeddings, network), len(network.fingerprint)
             # The network has already evened out its embeddings, so only the cohort's mean helps.
             cohort = fit_cohort(shards, vectors, size, 1, np.random.default_rng(0))

@@ -32,8 +32,8 @@ from click.testing import CliRunner
 
 from rtverify import Clip, Site, enroll
 from rtverify.cli.main import rtverify
-from rtverify.site.audit import Audit
-from rtverify.site.roster import TUNING
+from rtverify.store.audit import Audit
+from rtverify.store.roster import TUNING
 from tests.rig import Daemon, SoundServer
 from tests.speech import CLIPS, RATE, clip, hiss
 
@@ -64,7 +64,7 @@ def state(home):
     with Site(home) as site, Audit(site.home) as audit:
         site.roster.database.check()
         audit.database.check()
-        names = {person.name for person in site.roster.people() if site.voices.passages(person)}
+        names = {person.name for person in site.roster.people() if site.voices.segments(person)}
         assert site.verify("alice", clip("member")).accepted
         assert "ivy" not in names or site.verify("ivy", clip("impostor")).accepted
         return "ivy" in names, site.roster.fact(TUNING) is not None

@@ -1,4 +1,4 @@
-"""Sound on its way in: files, the microphone, speech detection and features."""
+"""Sound on its way in: files, microphones and pipes, as 16 kHz mono."""
 
 RATE = 16_000
 """Samples a second, everywhere past the input."""

@@ -9,9 +9,9 @@ from collections import deque
 import numpy as np
 import soxr
 
-from rtverify.arrays import Floats, single
 from rtverify.audio import RATE
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats, single
 
 MAX_CHANNELS = 8
 RATES = range(8000, 192_001)

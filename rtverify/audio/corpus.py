@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
 from rtverify.audio.files import read_audio
 from rtverify.audio.folders import recordings_in
+from rtverify.common.text import line_error, numbered_lines
 from rtverify.errors import RtverifyError
-from rtverify.text import line_error, numbered_lines
+from rtverify.numeric.arrays import Floats
 
 
-class Recording(NamedTuple):
+class CorpusFile(NamedTuple):
     """One speaker's recording, or the `spans` of it, in seconds, that are theirs."""
 
     speaker: str
@@ -24,12 +24,12 @@ class Recording(NamedTuple):
         return [samples[int(a * RATE) : int(b * RATE)] for a, b in self.spans] or [samples]
 
 
-def read_corpus(folders: list[Path]) -> list[Recording]:
+def read_corpus(folders: list[Path]) -> list[CorpusFile]:
     """Every recording, by speaker.
 
     A file that is in no speaker's folder is a speaker of its own.
     """
-    recordings: list[Recording] = []
+    recordings: list[CorpusFile] = []
     for folder in folders:
         found = list(_kaldi(folder) if (folder / "wav.scp").exists() else _tree(folder))
         if not found:
@@ -54,12 +54,12 @@ def kaldi_paths(folder: Path) -> dict[str, Path]:
     return paths
 
 
-def _tree(folder: Path) -> Iterator[Recording]:
+def _tree(folder: Path) -> Iterator[CorpusFile]:
     for path in recordings_in(folder):
-        yield Recording(path.relative_to(folder).parts[0], path.absolute())
+        yield CorpusFile(path.relative_to(folder).parts[0], path.absolute())
 
 
-def _kaldi(folder: Path) -> Iterator[Recording]:
+def _kaldi(folder: Path) -> Iterator[CorpusFile]:
     paths = kaldi_paths(folder)
     speakers = {key: speaker for _, key, speaker in _table(folder / "utt2spk")}
     segmented = (folder / "segments").exists()
@@ -79,7 +79,7 @@ def _kaldi(folder: Path) -> Iterator[Recording]:
             raise line_error(listing, number, f"{error} is not in utt2spk or wav.scp") from error
         except ValueError as error:
             raise line_error(listing, number, "expected UTTERANCE RECORDING START END") from error
-    return (Recording(speaker, path, tuple(parts)) for (speaker, path), parts in spans.items())
+    return (CorpusFile(speaker, path, tuple(parts)) for (speaker, path), parts in spans.items())
 
 
 def _table(path: Path) -> Iterator[tuple[int, str, str]]:

@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 
-from rtverify.arrays import Floats
 from rtverify.audio.channels import Mono
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats
 
 # Loading FFmpeg takes time and memory that a daemon with only microphones need not spend.
 if TYPE_CHECKING:

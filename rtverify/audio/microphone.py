@@ -14,10 +14,10 @@ from typing import Self
 
 import numpy as np
 
-from rtverify.arrays import Floats, single
 from rtverify.audio import capture
 from rtverify.audio.channels import Mono
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats, single
 
 OPEN_SECONDS = 6.0
 STALL_SECONDS = 1.0

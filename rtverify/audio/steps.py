@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtverify.arrays import Floats, single
 from rtverify.audio import FRAME_RATE, RATE
+from rtverify.numeric.arrays import Floats, single
 
 STEP_FRAMES = 10
 STEP = STEP_FRAMES * RATE // FRAME_RATE

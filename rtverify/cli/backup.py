@@ -6,7 +6,7 @@ import click
 
 from rtverify.cli.output import agreed, note, say
 from rtverify.errors import SiteError
-from rtverify.site.home import Home
+from rtverify.store.home import Home
 
 ARCHIVE = click.Path(dir_okay=False, path_type=Path)
 

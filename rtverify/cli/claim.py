@@ -46,7 +46,7 @@ def claim(
     """
     from rtverify.cli.evidence import gauge, verdict
     from rtverify.client import Client
-    from rtverify.names import clean_name
+    from rtverify.common.names import clean_name
 
     with Client(events=events, requests=requests, key=key) as client:
         attempt = client.claim(clean_name(name), door)

@@ -19,8 +19,8 @@ def demo() -> None:
     note(
         "Enrolling a voice into a temporary site, and starting the daemon. The first run compiles."
     )
+    from rtverify.apps.demo import MEMBER, door, say_digits
     from rtverify.cli.evidence import gauge, verdict
-    from rtverify.daemon.demo import MEMBER, door, say_digits
 
     with door() as (client, speaker):
         say("The voices are synthetic. This is what a subscriber to the daemon sees.")

@@ -21,8 +21,8 @@ def doctor(source: str | None, as_json: bool) -> None:
     Example:
       rtverify doctor --input "USB Audio"
     """
-    from rtverify.daemon.doctor import examine
-    from rtverify.site.home import Home
+    from rtverify.apps.doctor import examine
+    from rtverify.store.home import Home
 
     findings = []
     for finding in examine(Home.find(), source):

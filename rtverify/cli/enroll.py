@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from rtverify.cli.output import json_option, note, say, say_json
-from rtverify.names import clean_name
+from rtverify.common.names import clean_name
 
 
 @click.command()
@@ -41,9 +41,9 @@ def enroll(
       rtverify enroll neighbour --guest
     """
     name = clean_name(name)
-    from rtverify.site import enrolment
+    from rtverify.enrolment import enrol as enrolment
+    from rtverify.enrolment.clips import read_clips
     from rtverify.site.site import Site
-    from rtverify.site.speech import read_clips
 
     if recordings:
         clips = read_clips(recordings)

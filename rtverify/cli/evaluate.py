@@ -48,8 +48,8 @@ def evaluate(
     trials = read_scores(scores, against)
     summary = summarise(trials, prior)
     if report:
+        from rtverify.common.storage import replacing
         from rtverify.evaluation.report import report as page
-        from rtverify.storage import replacing
 
         with replacing(report) as draft:
             draft.write_text(page(f"rtverify: {scores.name}", trials, summary), encoding="utf-8")

@@ -8,13 +8,13 @@ from rich.live import Live
 from rich.text import Text
 
 from rtverify.cli.evidence import verdict
+from rtverify.enrolment.clips import Clip, analyse
+from rtverify.enrolment.enrol import draft
+from rtverify.enrolment.guided import Guide, borrowing
 from rtverify.errors import AudioError, ClaimError
-from rtverify.site.enrolment import draft
-from rtverify.site.guided import Guide, borrowing
-from rtverify.site.home import Home
-from rtverify.site.settings import load_settings
 from rtverify.site.site import Site
-from rtverify.site.speech import Clip, analyse
+from rtverify.store.home import Home
+from rtverify.store.settings import load_settings
 
 METER_WIDTH = 30
 QUIETEST_DB = -60

@@ -41,7 +41,7 @@ def identify(file: Path, priors: tuple[str, ...], loss: Path | None, as_json: bo
             "expected NAME=P, such as alice=0.4", param_hint="--prior"
         ) from None
     from rtverify.audio.files import read_audio
-    from rtverify.site import identify as search
+    from rtverify.identification import search
     from rtverify.site.site import Site
 
     with Site() as site:

@@ -26,9 +26,9 @@ def init(engine: str | None, model: Path | None) -> None:
       rtverify init --engine neural
       rtverify init --model mine.npz
     """
-    from rtverify.site.home import Home
     from rtverify.site.making import make_site
     from rtverify.site.site import Site
+    from rtverify.store.home import Home
 
     make_site(Home.find(), engine, model)
     with Site() as site:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from rtverify.cli.output import json_option, say, say_json, say_table
-from rtverify.site.home import Home
+from rtverify.store.home import Home
 
 if TYPE_CHECKING:
-    from rtverify.site.keys import Keys
+    from rtverify.store.keys import Keys
 
 
 def _open() -> "Keys":
-    from rtverify.site.keys import Keys
+    from rtverify.store.keys import Keys
 
     return Keys(Home.find())
 
@@ -39,7 +39,7 @@ def keys(context: click.Context) -> None:
 @click.option("--door", "doors", multiple=True, help="It may claim only here. Repeat it for more.")
 def add(name: str, file: Path | None, listen_only: bool, doors: tuple[str, ...]) -> None:
     """Make a key, and write it to FILE (by default, client.key) for its holder."""
-    from rtverify.site.settings import load_settings
+    from rtverify.store.settings import load_settings
 
     file, settings = file or Path("client.key"), load_settings(Home.find())
     with _open() as store:

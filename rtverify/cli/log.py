@@ -9,8 +9,8 @@ import msgspec
 
 from rtverify.cli.evidence import verdict
 from rtverify.cli.output import json_option, say, say_json
-from rtverify.site.audit import Audit, Entry
-from rtverify.site.home import Home
+from rtverify.store.audit import Audit, Entry
+from rtverify.store.home import Home
 
 WHEN = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
 
@@ -60,7 +60,7 @@ def log(
       rtverify log --speaker alice --last 5
       rtverify log --since 2030-01-01 --csv > door.csv
     """
-    from rtverify.names import clean_name
+    from rtverify.common.names import clean_name
 
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")

@@ -5,8 +5,8 @@ from datetime import date
 import click
 
 from rtverify.cli.output import json_option, note, say, say_json, say_table
-from rtverify.site.home import Home
-from rtverify.site.roster import Person, Roster
+from rtverify.store.home import Home
+from rtverify.store.roster import Person, Roster
 
 
 def _access(person: Person) -> str:
@@ -120,7 +120,7 @@ def set_(
     name: str, expires: str | None, doors: tuple[str, ...], all_doors: bool, guest: bool | None
 ) -> None:
     """Give a member an expiry date or a list of doors."""
-    from rtverify.site.settings import load_settings
+    from rtverify.store.settings import load_settings
 
     fields: dict[str, object] = {} if guest is None else {"guest": guest}
     if expires is not None:

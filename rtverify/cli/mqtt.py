@@ -20,10 +20,10 @@ def mqtt() -> None:
       rtverify mqtt
     """
     require_extra("mqtt", "paho")
+    from rtverify.apps.mqtt import Bridge
     from rtverify.client import Client
-    from rtverify.daemon.mqtt import Bridge
-    from rtverify.site.home import Home
-    from rtverify.site.settings import load_settings
+    from rtverify.store.home import Home
+    from rtverify.store.settings import load_settings
 
     home = Home.find()
     broker = load_settings(home).mqtt

@@ -3,8 +3,8 @@
 import click
 
 from rtverify.cli.output import jobs_option, json_option, progress, say, say_json, say_table
-from rtverify.site.home import Home
-from rtverify.site.roster import Roster
+from rtverify.store.home import Home
+from rtverify.store.roster import Roster
 
 
 @click.command()

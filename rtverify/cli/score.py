@@ -34,7 +34,7 @@ def read(trials: Path, data: Path | None) -> "Iterator[Trial]":
 
 def _noting_namesakes(site: "Site", trials: "Iterable[Trial]") -> "Iterator[Trial]":
     """`trials`, with a note for each claimed recording that has somebody's name."""
-    from rtverify.names import name_key
+    from rtverify.common.names import name_key
 
     names = {name_key(person.name) for person in site.roster.people()}
     for trial in trials:

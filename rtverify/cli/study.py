@@ -26,9 +26,9 @@ AXES = {
 def _study(
     corpus: tuple[Path, ...], noise: Path | None, rooms: Path | None, cache: Path, jobs: int | None
 ) -> "Iterator[Study]":
-    from rtverify.audio.augment import Surroundings
     from rtverify.audio.corpus import read_corpus
-    from rtverify.parallel import ordered_map
+    from rtverify.common.parallel import ordered_map
+    from rtverify.features.augmentation import Augmentation
     from rtverify.training.shards import Shards
     from rtverify.training.study import Study
 
@@ -37,7 +37,7 @@ def _study(
         shards = functools.partial(
             Shards, mapper=functools.partial(ordered_map, jobs=jobs), report=report, skipped=skipped
         )
-        yield Study(read_corpus(list(corpus)), Surroundings.read(noise, rooms), cache, shards)
+        yield Study(read_corpus(list(corpus)), Augmentation.read(noise, rooms), cache, shards)
     for problem in dict.fromkeys(skipped):
         note(f"Skipped: {problem}")
 
@@ -140,9 +140,9 @@ def sweep(
     require_extra("plot", "matplotlib")
     if not (components and cepstra and seconds) or output.suffix.lower() != ".svg":
         raise click.UsageError("each setting needs a value, and the output must end in .svg")
+    from rtverify.common.storage import replacing
     from rtverify.evaluation import plots
     from rtverify.evaluation.summary import percent
-    from rtverify.storage import replacing
     from rtverify.training.background import Recipe
 
     base = Recipe(kind, components[len(components) // 2], cepstra[len(cepstra) // 2], seed=seed)

@@ -105,11 +105,11 @@ def train(
       rtverify train speech/ --noise noise/ -o mine.npz
       rtverify init --model mine.npz
     """
-    from rtverify.audio.augment import Surroundings
     from rtverify.audio.corpus import read_corpus
-    from rtverify.parallel import ordered_map
-    from rtverify.site.home import Home
-    from rtverify.storage import replacing
+    from rtverify.common.parallel import ordered_map
+    from rtverify.common.storage import replacing
+    from rtverify.features.augmentation import Augmentation
+    from rtverify.store.home import Home
     from rtverify.training.background import Recipe
     from rtverify.training.enhancer import train_enhancer
     from rtverify.training.shards import Shards
@@ -118,7 +118,7 @@ def train(
 
     if Home(output.absolute().parent).voices.exists() and output.name == Home.find().model.name:
         raise RtverifyError(f"{output} is a site's own model: choose another --output")
-    recordings, surroundings = read_corpus(list(corpus)), Surroundings.read(noise, rooms)
+    recordings, augmentation = read_corpus(list(corpus)), Augmentation.read(noise, rooms)
     with ExitStack() as stack:
         draft = stack.enter_context(replacing(output))
         shards = Shards(
@@ -130,12 +130,12 @@ def train(
 
             shards.mapper = stack.enter_context(cluster(scheduler))
         if new_enhancer:
-            enhancer = train_enhancer(recordings, surroundings, recipe["seed"], shards.report)
+            enhancer = train_enhancer(recordings, augmentation, recipe["seed"], shards.report)
         else:
             enhancer = Model.load().features.enhancer
         try:
             done = train_model(
-                recordings, Recipe(**recipe), enhancer, surroundings, shards, cache.absolute()
+                recordings, Recipe(**recipe), enhancer, augmentation, shards, cache.absolute()
             )
         finally:
             for problem in shards.skipped:

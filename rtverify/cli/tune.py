@@ -16,8 +16,8 @@ from rtverify.cli.output import (
     say_table,
 )
 from rtverify.cli.score import data_option, read
-from rtverify.site.home import Home
-from rtverify.site.roster import Roster
+from rtverify.store.home import Home
+from rtverify.store.roster import Roster
 
 
 @click.command()

@@ -5,12 +5,12 @@ import time
 import click
 
 from rtverify.cli.output import json_option, say, say_json, say_table
+from rtverify.common.names import name_key
 from rtverify.errors import RtverifyError
-from rtverify.names import name_key
-from rtverify.site.audit import Audit
-from rtverify.site.changes import record_change
-from rtverify.site.home import Home
-from rtverify.site.waits import Waits
+from rtverify.store.audit import Audit
+from rtverify.store.changes import record_change
+from rtverify.store.home import Home
+from rtverify.store.lockout import Lockouts
 
 
 @click.group(invoke_without_command=True)
@@ -27,7 +27,7 @@ def waits(context: click.Context, as_json: bool) -> None:
     if context.invoked_subcommand:
         return
     with Audit(Home.find()) as audit:
-        runs = Waits(audit).runs(time.time())
+        runs = Lockouts(audit).runs(time.time())
     if as_json:
         say_json(runs)
     else:
@@ -42,7 +42,7 @@ def waits(context: click.Context, as_json: bool) -> None:
 def clear(name: str | None) -> None:
     """Forget the failures of a member or a door; with no name, all of them."""
     with Audit(Home.find()) as audit:
-        counter = Waits(audit)
+        counter = Lockouts(audit)
         runs = [
             r
             for r in counter.runs(time.time())

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, field
 
-from rtverify.site.waits import Kind
+from rtverify.store.lockout import Kind
 from rtverify.verify.outcome import Reason
 from rtverify.verify.verifier import Verifier
 

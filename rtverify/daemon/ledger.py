@@ -6,10 +6,10 @@ import time
 
 from rtverify.daemon.attempt import Attempt
 from rtverify.errors import ClaimError, SiteError
-from rtverify.site.audit import Audit, Entry
-from rtverify.site.retention import DAY
 from rtverify.site.site import Site
-from rtverify.site.waits import Waits
+from rtverify.store.audit import Audit, Entry
+from rtverify.store.lockout import Lockouts
+from rtverify.store.retention import DAY
 from rtverify.verify.challenge import new_prompt
 from rtverify.verify.outcome import Decision, Reason
 
@@ -24,7 +24,7 @@ class Ledger:
         self.site = site
         self.audit = Audit(site.home, wait_seconds=1.0)
         self.audit.database.check()
-        self._waits = Waits(self.audit)
+        self._lockouts = Lockouts(self.audit)
         self._refused_at: dict[tuple[str, str, str | None], float] = {}
         self._pruned_at = time.monotonic()
 
@@ -39,7 +39,7 @@ class Ledger:
                     message = f"too many failures: try again in {seconds} s"
                     raise ClaimError("wait", message, seconds)
                 for kind, name in attempt.runs:
-                    self._waits.count(kind, name, time.time())
+                    self._lockouts.count(kind, name, time.time())
         except ClaimError as refusal:
             self.refuse(door, speaker, refusal.code, key)
             raise
@@ -74,9 +74,9 @@ class Ledger:
                     reason = Reason.WAIT
                 for kind, name in attempt.runs:
                     if reason is Reason.MATCH:
-                        self._waits.clear(kind, name)
+                        self._lockouts.clear(kind, name)
                     elif reason not in (Reason.WAIT, Reason.REVOKED):
-                        self._waits.count(kind, name, now, failures=int(attempt.standing))
+                        self._lockouts.count(kind, name, now, failures=int(attempt.standing))
                 entry = Entry(
                     time=now,
                     door=attempt.door,
@@ -105,7 +105,7 @@ class Ledger:
     def forget_old_entries(self) -> None:
         before, self._pruned_at = self._pruned_at, time.monotonic()
         now = self.audit.trusted_time(time.time(), self._pruned_at - before)
-        self._waits.forget_lapsed(now)
+        self._lockouts.forget_lapsed(now)
         self.audit.forget_before(now - self.site.settings.log_days * DAY)
 
     def _prepare(self, door: str, speaker: str, prompt: str | None, *, standing: bool) -> Attempt:
@@ -122,7 +122,7 @@ class Ledger:
 
     def _wait_seconds(self, attempt: Attempt) -> float:
         return max(
-            self._waits.run(kind, name, time.time()).wait_seconds for kind, name in attempt.runs
+            self._lockouts.run(kind, name, time.time()).wait_seconds for kind, name in attempt.runs
         )
 
 

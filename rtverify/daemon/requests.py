@@ -9,12 +9,12 @@ import msgspec
 import zmq
 
 from rtverify import protocol
+from rtverify.common.names import clean_name
 from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.door import Door
 from rtverify.daemon.ledger import Ledger
 from rtverify.daemon.sockets import Sockets
 from rtverify.errors import ClaimError, RtverifyError
-from rtverify.names import clean_name
 from rtverify.protocol import Granted, Refused
 from rtverify.verify.outcome import Reason
 

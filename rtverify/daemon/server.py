@@ -13,6 +13,7 @@ from rtverify import protocol
 from rtverify.audio.sources import Source
 from rtverify.audio.sources.opening import STANDARD_INPUT, open_source
 from rtverify.audio.sources.recording import UnreadableSource
+from rtverify.common.parallel import cores
 from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
@@ -23,9 +24,8 @@ from rtverify.daemon.sockets import Sockets
 from rtverify.daemon.standing import StandingDoor
 from rtverify.daemon.systemd import notify
 from rtverify.errors import AudioError, RtverifyError
-from rtverify.parallel import cores
-from rtverify.site import locks
 from rtverify.site.site import Site
+from rtverify.store import locks
 from rtverify.verify.outcome import Reason
 
 TICKS_A_HEARTBEAT = 4

@@ -12,8 +12,8 @@ import zmq.asyncio
 from zmq.auth.asyncio import AsyncioAuthenticator
 
 from rtverify.errors import RtverifyError, SiteError
-from rtverify.site.home import FILE_MODE, MAX_SOCKET_PATH, Home
-from rtverify.site.keys import ClientKey, Keys
+from rtverify.store.home import FILE_MODE, MAX_SOCKET_PATH, Home
+from rtverify.store.keys import ClientKey, Keys
 
 DOMAIN = "rtverify"
 MAX_FRAME_BYTES = 32 << 20

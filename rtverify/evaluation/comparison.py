@@ -4,11 +4,11 @@ import msgspec
 import numpy as np
 from scipy.special import bdtr
 
-from rtverify.arrays import Flags, Floats
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.intervals import TAIL, Interval, SpeakerBootstrap, percentile_interval
 from rtverify.evaluation.scores import Scores
 from rtverify.evaluation.summary import measures
+from rtverify.numeric.arrays import Flags, Floats
 
 
 class Difference(msgspec.Struct):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtverify.arrays import Flags, Floats
 from rtverify.evaluation.intervals import SpeakerBootstrap
+from rtverify.numeric.arrays import Flags, Floats
 
 LLR_LIMIT = 100.0
 """A trial without speech costs as much in Cllr as one with this LLR against it."""

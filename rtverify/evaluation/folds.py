@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from rtverify.arrays import Floats, Ints
+from rtverify.numeric.arrays import Floats, Ints
 
 
 def assign_folds(units: Sequence[Hashable], folds: int | None, seed: int = 0) -> Ints:

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from rtverify.arrays import Flags, Floats, Ints
+from rtverify.numeric.arrays import Flags, Floats, Ints
 
 TAIL = 0.025
 RESAMPLES = 1000

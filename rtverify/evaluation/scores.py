@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Flags, Floats, Ints
+from rtverify.common.names import name_key
+from rtverify.common.text import line_error, numbered_lines
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.labels import TARGET, meaning
-from rtverify.names import name_key
-from rtverify.text import line_error, numbered_lines
+from rtverify.numeric.arrays import Flags, Floats, Ints
 
 TRACES_KEPT = 40
 

@@ -11,17 +11,17 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 import msgspec
 
 from rtverify.audio.files import read_audio
+from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.errors import AudioError, ClaimError, EnrolmentError, RtverifyError
-from rtverify.evaluation.recordings import ClaimedRecordings
+from rtverify.evaluation.claimed import ClaimedRecordings
 from rtverify.evaluation.scores import ScoreLine, Trace
 from rtverify.evaluation.trials import Trial
-from rtverify.parallel import Report, ordered_map, silent
 from rtverify.site.site import Site
-from rtverify.verify.digits import Digits
+from rtverify.verify.checks.templates import Digits
 from rtverify.verify.gallery import Voiceprint
-from rtverify.verify.hearing import Hearing
-from rtverify.verify.rule import Rule
-from rtverify.verify.sequential import SequentialTest
+from rtverify.verify.looks import SequentialTest
+from rtverify.verify.pipeline import Hearing
+from rtverify.verify.stopping import Rule
 
 R = TypeVar("R")
 

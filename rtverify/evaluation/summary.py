@@ -5,11 +5,11 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Flags, Floats
 from rtverify.evaluation.detection import Curve, dcf, equal_error_rate, log_loss_bits
 from rtverify.evaluation.intervals import Interval, Rate, SpeakerBootstrap, percentile_interval
 from rtverify.evaluation.labels import TARGET
 from rtverify.evaluation.scores import Scores
+from rtverify.numeric.arrays import Flags, Floats
 
 WORST_SHOWN = 5
 MAX_LABELS_SHOWN = 20

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtverify.audio.folders import SUFFIXES
+from rtverify.common.text import line_error, numbered_lines
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.header import Header, read_header
 from rtverify.evaluation.labels import NONTARGET, TARGET, meaning
-from rtverify.text import line_error, numbered_lines
 from rtverify.verify.challenge import PROMPT_LENGTH, parse_prompt
 
 MAX_TRIALS = 10_000_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtverify.arrays import Floats
 from rtverify.models.gmm import Gmm
+from rtverify.numeric.arrays import Floats
 
 
 def as_mixture(codewords: Floats) -> Gmm:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, single, unit
-from rtverify.dense import Dense, row_squares
+from rtverify.numeric.arrays import Arrays, Floats, single, unit
+from rtverify.numeric.dense import Dense, row_squares
 
 DAMPING = 0.1
 """Each main direction is shrunk by this power of its share of the variance. A half would whiten."""

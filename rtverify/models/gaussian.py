@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtverify.arrays import Floats
-from rtverify.dense import Dense
+from rtverify.numeric.arrays import Floats
+from rtverify.numeric.dense import Dense
 
 
 def moments(frames: Floats) -> Floats:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtverify.arrays import Floats, Ints, single
-from rtverify.dense import Dense
-from rtverify.jit import kernel
+from rtverify.numeric.arrays import Floats, Ints, single
+from rtverify.numeric.dense import Dense
+from rtverify.numeric.jit import kernel
 
 SCORING_BEAM = 6.0
 TRAINING_BEAM = 12.0

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import sposv
 
-from rtverify.arrays import Floats, Ints, single
-from rtverify.dense import Dense
+from rtverify.numeric.arrays import Floats, Ints, single
+from rtverify.numeric.dense import Dense
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What one installation stores, and enrolment."""
+"""A site in use: its models, the voiceprints made under them, and verifiers."""

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import msgspec
 
+from rtverify.common.names import name_key
+from rtverify.common.storage import replacing
 from rtverify.errors import RtverifyError, SiteError
-from rtverify.names import name_key
-from rtverify.site import locks
-from rtverify.site.audit import Audit
-from rtverify.site.changes import record_change
-from rtverify.site.home import FILE_MODE, Home
-from rtverify.site.keys import Keys
-from rtverify.site.loosening import differences, loosenings
-from rtverify.site.roster import TUNING, Person, Roster
-from rtverify.site.settings import Settings, load_settings
 from rtverify.site.site import Site
-from rtverify.storage import replacing
+from rtverify.store import locks
+from rtverify.store.audit import Audit
+from rtverify.store.changes import record_change
+from rtverify.store.home import FILE_MODE, Home
+from rtverify.store.keys import Keys
+from rtverify.store.loosening import differences, loosenings
+from rtverify.store.roster import TUNING, Person, Roster
+from rtverify.store.settings import Settings, load_settings
 
 FORMAT = b"1"
 _MARKER = "rtverify-backup"

@@ -3,14 +3,14 @@
 import zipfile
 from pathlib import Path
 
+from rtverify.common.storage import replacing
 from rtverify.errors import ModelError, SiteError
-from rtverify.site import locks, model_files, roster, settings
-from rtverify.site.database import Database
 from rtverify.site.download import download
-from rtverify.site.home import FILE_MODE, Home
 from rtverify.site.recalibration import better_model, recalibrate
-from rtverify.site.roster import Roster
-from rtverify.storage import replacing
+from rtverify.store import locks, model_files, roster, settings
+from rtverify.store.database import Database
+from rtverify.store.home import FILE_MODE, Home
+from rtverify.store.roster import Roster
 from rtverify.verify.engines.neural import Network
 from rtverify.verify.model import SHIPPED, Model, read_model_file
 

@@ -3,12 +3,12 @@
 import logging
 from dataclasses import replace
 
-from rtverify.arrays import unpack
 from rtverify.errors import ModelError
-from rtverify.site import locks, model_files
-from rtverify.site.changes import record_change
-from rtverify.site.roster import TUNING, Roster
+from rtverify.numeric.arrays import unpack
 from rtverify.site.voices import Voices
+from rtverify.store import locks, model_files
+from rtverify.store.changes import record_change
+from rtverify.store.roster import TUNING, Roster
 from rtverify.verify.engines.neural import Network
 from rtverify.verify.model import Model, read_header
 from rtverify.verify.voice import Voice
@@ -29,9 +29,7 @@ def better_model(data: bytes, name: str, network: Network) -> Model | None:
             " wrongly: make a new site with rtverify init --engine neural, and enrol people again"
         )
     bank = replace(network.filterbank, window=header.window)  # that of the stored features
-    return replace(
-        fresh, features=replace(fresh.features, filterbank=bank)
-    )
+    return replace(fresh, features=replace(fresh.features, filterbank=bank))
 
 
 def recalibrate(roster: Roster, model: Model) -> None:
@@ -42,8 +40,8 @@ def recalibrate(roster: Roster, model: Model) -> None:
         with roster.database.transaction(write=True):
             if roster.fact(home.model.name) != key:
                 for person in roster.people():
-                    passages = voices.passages(person)
-                    voices.save_voice(person, passages, Voice.of(model.engine, passages))
+                    segments = voices.segments(person)
+                    voices.save_voice(person, segments, Voice.of(model.engine, segments))
                 roster.set_fact(home.model.name, key)
                 roster.set_fact(TUNING, None)
                 roster.drop_refinement()

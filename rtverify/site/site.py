@@ -10,21 +10,21 @@ from typing import Self
 import msgspec
 from numpy.typing import ArrayLike
 
+from rtverify.common.names import name_key
 from rtverify.errors import ClaimError, DamageError, SiteError
-from rtverify.names import name_key
-from rtverify.site.home import Home
 from rtverify.site.making import ensure_site, load_model
-from rtverify.site.roster import TUNING, Person, Roster
-from rtverify.site.settings import Settings, load_settings
 from rtverify.site.voices import Voices
+from rtverify.store.home import Home
+from rtverify.store.roster import TUNING, Person, Roster
+from rtverify.store.settings import Settings, load_settings
 from rtverify.verify.calibration import Calibration
 from rtverify.verify.challenge import parse_prompt
-from rtverify.verify.digits import Digits
+from rtverify.verify.checks.templates import Digits
 from rtverify.verify.gallery import MOST_VOICES, Gallery, Voiceprint
-from rtverify.verify.hearing import Hearing
+from rtverify.verify.looks import Limits, SequentialTest
 from rtverify.verify.outcome import Decision
-from rtverify.verify.rule import Rule, too_few_voices
-from rtverify.verify.sequential import Limits, SequentialTest
+from rtverify.verify.pipeline import Hearing
+from rtverify.verify.stopping import Rule, too_few_voices
 from rtverify.verify.verifier import Verifier
 
 FEW_VOICES = 5

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, pack, single, unpack
 from rtverify.errors import DamageError, ModelError
-from rtverify.site.roster import REFINEMENT, Person, Roster
-from rtverify.verify.digits import Digits
+from rtverify.numeric.arrays import Arrays, Floats, pack, single, unpack
+from rtverify.store.roster import REFINEMENT, Person, Roster
+from rtverify.verify.checks.templates import Digits
 from rtverify.verify.gallery import Refinement
-from rtverify.verify.voice import Passage, Voice
+from rtverify.verify.voice import Segment, Voice
 
 Groups = Sequence[Sequence[Floats]]
 
@@ -28,12 +28,12 @@ class Voices:
         arrays = self._read(person, "samples")
         return Voice(self.model(person), single(arrays["samples"]), arrays["own"], arrays["digits"])
 
-    def passages(self, person: Person) -> list[Passage]:
+    def segments(self, person: Person) -> list[Segment]:
         arrays = self._read(person, "speech")
-        return list(map(Passage, _groups(arrays), arrays["digits"].tolist()))
+        return list(map(Segment, _groups(arrays), arrays["digits"].tolist()))
 
-    def save_voice(self, person: Person, passages: Sequence[Passage], voice: Voice) -> None:
-        copies, digits = zip(*passages, strict=True)
+    def save_voice(self, person: Person, segments: Sequence[Segment], voice: Voice) -> None:
+        copies, digits = zip(*segments, strict=True)
         self._write(person, "speech", _flattened(copies) | {"digits": np.array(digits)})
         self._write(person, "model", {"model": voice.model})
         samples = voice.samples.astype(np.float16)
@@ -82,7 +82,7 @@ class Voices:
         for person in self._roster.people():
             try:
                 self.voice(person)
-                self.passages(person)
+                self.segments(person)
                 self.refinement(person)
                 if person.digits:
                     self.takes(person)

@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, pack, single, unit, unpack
-from rtverify.audio.frontend import RunningMean
+from rtverify.common.storage import replacing
 from rtverify.errors import ModelError, RtverifyError
+from rtverify.features.frontend import OnlineCmn
 from rtverify.models.cohort import Cohort
 from rtverify.models.gaussian import Gaussian, moments
 from rtverify.models.gmm import Gmm, Statistics
 from rtverify.models.session import SessionModel
-from rtverify.storage import replacing
+from rtverify.numeric.arrays import Arrays, Floats, pack, single, unit, unpack
 from rtverify.training import em, session
 from rtverify.training.cohort import fit_cohort
 from rtverify.training.shards import Shard, Shards
@@ -147,7 +147,7 @@ def _report_size(shards: Shards, size: int, now: int) -> None:
 
 
 def _frames(prior: Floats, transform: Floats | None, shard: Shard) -> Floats:
-    frames = np.concatenate([RunningMean(prior)(piece) for piece in shard.pieces])
+    frames = np.concatenate([OnlineCmn(prior)(piece) for piece in shard.pieces])
     return frames if transform is None else frames @ transform
 
 

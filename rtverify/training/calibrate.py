@@ -4,8 +4,8 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import expit
 
-from rtverify.arrays import Flags, Floats
 from rtverify.errors import RtverifyError
+from rtverify.numeric.arrays import Flags, Floats
 from rtverify.training.trajectories import SITE_SIZES, Trials
 from rtverify.verify.calibration import RATES, SITE_ALONE, Calibration
 from rtverify.verify.policy import Policy
@@ -42,13 +42,13 @@ def fit_calibration(trials: Trials, **shape: float) -> Calibration:
     return replace(fitted, lower=fit_lower(trials[trials.size == 0], fitted))
 
 
-def adapt_calibration(trials: Trials, proven: Calibration, wariness: float) -> Calibration:
+def adapt_calibration(trials: Trials, proven: Calibration, threshold_margin: float) -> Calibration:
     """For a new model, from one corpus, which cannot show how another door differs.
 
     So it keeps the shape of a `proven` calibration, which counts in impostors' standard
-    deviations, and no threshold is laxer than that one's plus `wariness`.
+    deviations, and no threshold is laxer than that one's plus `threshold_margin`.
     """
-    wary = with_uppers(_with_prior(trials, proven), np.array(proven.uppers) + wariness)
+    wary = with_uppers(_with_prior(trials, proven), np.array(proven.uppers) + threshold_margin)
     fitted = rescale(trials, wary)
     return with_uppers(fitted, np.maximum(fitted.uppers, _uppers_by_size(trials, fitted)))
 

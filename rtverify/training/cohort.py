@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtverify.arrays import Floats, single
 from rtverify.models.cohort import Cohort
+from rtverify.numeric.arrays import Floats, single
 from rtverify.training.shards import Shard, Shards
 
 SPARE_DIRECTIONS = 32

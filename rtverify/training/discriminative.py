@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit
 
-from rtverify.arrays import Flags, Floats
+from rtverify.numeric.arrays import Flags, Floats
 
 ITERATIONS = 10
 START_MARGIN = 4.0

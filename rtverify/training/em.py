@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtverify.arrays import Floats
 from rtverify.models.codebook import as_mixture
 from rtverify.models.gmm import TRAINING_BEAM, Gmm, Statistics
+from rtverify.numeric.arrays import Floats
 
 VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames."""

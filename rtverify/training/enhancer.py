@@ -8,16 +8,16 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import expit
 
-from rtverify.arrays import Floats, single
 from rtverify.audio import RATE
-from rtverify.audio.augment import Surroundings, in_room
-from rtverify.audio.corpus import Recording
-from rtverify.audio.enhancer import BANDS, INPUTS, LOOKAHEAD, OUTPUTS, Context, Enhancer
-from rtverify.audio.filterbank import power_spectra
-from rtverify.audio.frontend import MEL
-from rtverify.audio.noises import Random, coloured
+from rtverify.audio.corpus import CorpusFile
+from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.errors import AudioError
-from rtverify.parallel import Report, ordered_map, silent
+from rtverify.features.augmentation import Augmentation, in_room
+from rtverify.features.enhancer import BANDS, INPUTS, LOOKAHEAD, OUTPUTS, Context, Enhancer
+from rtverify.features.filterbank import power_spectra
+from rtverify.features.frontend import MEL
+from rtverify.features.noises import Random, coloured
+from rtverify.numeric.arrays import Floats, single
 
 HIDDEN = (128, 96)
 SCENES = 14_000
@@ -33,8 +33,8 @@ _DB = np.log(10) / 10
 
 
 def train_enhancer(
-    recordings: Sequence[Recording],
-    surroundings: Surroundings,
+    recordings: Sequence[CorpusFile],
+    augmentation: Augmentation,
     seed: int = 0,
     report: Report = silent,
     scenes: int = SCENES,
@@ -42,7 +42,7 @@ def train_enhancer(
 ) -> Enhancer:
     random = np.random.default_rng(seed)
     chosen = random.permutation(len(recordings))[:scenes]
-    job = functools.partial(_examples, recordings, surroundings, seed, scenes // len(chosen))
+    job = functools.partial(_examples, recordings, augmentation, seed, scenes // len(chosen))
     parts = []
     for done, part in enumerate(ordered_map(job, chosen)):
         parts.append(part)
@@ -79,7 +79,7 @@ def gradients(layers: list[Floats], inputs: Floats, targets: Floats) -> list[Flo
 
 
 def _examples(
-    recordings: Sequence[Recording], surroundings: Surroundings, seed: int, scenes: int, index: int
+    recordings: Sequence[CorpusFile], augmentation: Augmentation, seed: int, scenes: int, index: int
 ) -> Floats:
     random = np.random.default_rng([seed, index])
     try:
@@ -88,10 +88,10 @@ def _examples(
             raise AudioError("too short")
     except AudioError:  # it is listed when the corpus is read
         return np.empty((0, INPUTS + OUTPUTS), np.float16)
-    return np.concatenate([_scene(speech, surroundings, random) for _ in range(scenes)])
+    return np.concatenate([_scene(speech, augmentation, random) for _ in range(scenes)])
 
 
-def _scene(speech: Floats, surroundings: Surroundings, random: Random) -> Floats:
+def _scene(speech: Floats, augmentation: Augmentation, random: Random) -> Floats:
     """Rows of inputs and targets from one made-up scene. In some, nobody speaks."""
     size = SCENE_SECONDS * RATE
     start = random.integers(max(1, len(speech) - size))
@@ -102,10 +102,10 @@ def _scene(speech: Floats, surroundings: Surroundings, random: Random) -> Floats
     )
     lead = int(random.integers(2 * RATE)) * (random.random() < 0.4)
     clean = np.pad(speech, (lead, RATE // 4)) * (random.random() > 0.15)
-    heard = in_room(clean, surroundings.room(random)) if random.random() < 0.6 else clean
-    noise = surroundings.noise(len(clean), random, made_up=0.4)
+    heard = in_room(clean, augmentation.room(random)) if random.random() < 0.6 else clean
+    noise = augmentation.noise(len(clean), random, made_up=0.4)
     if random.random() < 0.3:
-        noise = in_room(noise, surroundings.room(random))
+        noise = in_room(noise, augmentation.room(random))
     snr_db = random.uniform(3, 25) if random.random() < 0.75 else random.uniform(30, 70)
     noise = noise / (noise.std() + 1e-12) + 10 ** random.uniform(-4, -1) * random.normal(
         size=len(noise)

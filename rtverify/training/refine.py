@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 from scipy.special import expit
 
-from rtverify.arrays import Floats, single
+from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.detection import equal_error_rate
-from rtverify.parallel import Report, ordered_map, silent
-from rtverify.site.changes import record_change
-from rtverify.site.roster import Person
+from rtverify.numeric.arrays import Floats, single
 from rtverify.site.site import Site, representatives
+from rtverify.store.changes import record_change
+from rtverify.store.roster import Person
 from rtverify.training.discriminative import METHODS, Task
 from rtverify.verify.engines import LinearEngine
 from rtverify.verify.gallery import Gallery, Refinement, anti_share
@@ -159,7 +159,7 @@ class _Refiner:
     def _describe(self, member: Person) -> list[list[Any]]:
         return [
             list(map(self._engine.describe, copies))
-            for copies, _ in self._site.voices.passages(member)
+            for copies, _ in self._site.voices.segments(member)
         ]
 
     def _train(self, start: Floats, own: Floats, rivals: np.ndarray, step: float) -> Floats:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtverify.arrays import Floats, single
 from rtverify.models.session import SessionModel
+from rtverify.numeric.arrays import Floats, single
 from rtverify.training.shards import Shard
 from rtverify.verify.engines.gmm import GmmEngine
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rtverify.arrays import Floats, Ints, pack, single, unpack
 from rtverify.audio import RATE
-from rtverify.audio.augment import Surroundings
-from rtverify.audio.corpus import Recording
-from rtverify.audio.frontend import Features
+from rtverify.audio.corpus import CorpusFile
+from rtverify.common.parallel import Report, ordered_map, silent
+from rtverify.common.storage import replacing
 from rtverify.errors import AudioError, ModelError
-from rtverify.parallel import Report, ordered_map, silent
-from rtverify.storage import replacing
+from rtverify.features.augmentation import Augmentation
+from rtverify.features.frontend import Features
+from rtverify.numeric.arrays import Floats, Ints, pack, single, unpack
 
 FORMAT = 1
 SHARD_RECORDINGS = 40
@@ -68,9 +68,9 @@ class Shards:
 
     def extract(
         self,
-        recordings: Sequence[Recording],
+        recordings: Sequence[CorpusFile],
         features: Features,
-        surroundings: Surroundings,
+        augmentation: Augmentation,
         seed: int,
         cache: Path,
     ) -> None:
@@ -79,10 +79,10 @@ class Shards:
         recipe = hashlib.sha256(
             repr((FORMAT, seed, features.cepstra, features.filterbank)).encode()
         )
-        for array in (*features.enhancer.layers, *surroundings.noises, *surroundings.rooms):
+        for array in (*features.enhancer.layers, *augmentation.noises, *augmentation.rooms):
             recipe.update(array.tobytes())
         job = functools.partial(
-            _extract, features, surroundings, seed, cache / recipe.hexdigest()[:16]
+            _extract, features, augmentation, seed, cache / recipe.hexdigest()[:16]
         )
         batches = list(_batches(recordings))
         for done, (path, frames, skipped) in enumerate(self.mapper(job, batches)):
@@ -101,12 +101,12 @@ def _on_shard(job: Callable[[Shard], R], path: Path) -> R:
     return job(Shard.load(path))
 
 
-def _batches(recordings: Sequence[Recording]) -> Iterator[list[Recording]]:
+def _batches(recordings: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:
     """A speaker's recordings stay together unless they fill a shard.
 
     A long one counts as several.
     """
-    batch: list[Recording] = []
+    batch: list[CorpusFile] = []
     filled = 0
     for _, group in itertools.groupby(recordings, lambda recording: recording.speaker):
         sizes = {
@@ -123,7 +123,7 @@ def _batches(recordings: Sequence[Recording]) -> Iterator[list[Recording]]:
 
 
 def _extract(
-    features: Features, surroundings: Surroundings, seed: int, stem: Path, batch: list[Recording]
+    features: Features, augmentation: Augmentation, seed: int, stem: Path, batch: list[CorpusFile]
 ) -> tuple[Path, int, list[str]]:
     stamps = [(s.st_size, s.st_mtime_ns) for r in batch if r.path.exists() for s in [r.path.stat()]]
     path = Path(f"{stem}-{hashlib.sha256(repr((batch, stamps)).encode()).hexdigest()[:24]}.npz")
@@ -140,7 +140,7 @@ def _extract(
                 except AudioError as error:
                     skipped.append(str(error))
             for chunk in chunks(np.concatenate(parts)) if parts else ():
-                for frames in map(features.of, _copies(chunk, surroundings, random)):
+                for frames in map(features.of, _copies(chunk, augmentation, random)):
                     if frames.speech.sum() >= LEAST_FRAMES:
                         pieces.append(frames.features[frames.speech].astype(np.float16))
                         speakers.append(number)
@@ -160,10 +160,10 @@ def _extract(
 
 
 def _copies(
-    chunk: Floats, surroundings: Surroundings, random: np.random.Generator
+    chunk: Floats, augmentation: Augmentation, random: np.random.Generator
 ) -> Iterator[Floats]:
     if len(chunk) >= RATE // 2:
         yield chunk
-        yield surroundings.elsewhere(chunk, random)
+        yield augmentation.elsewhere(chunk, random)
         for _ in range(COPIES - 2):
-            yield surroundings.at_door(chunk, random)
+            yield augmentation.at_door(chunk, random)

@@ -9,15 +9,15 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Flags, Floats
 from rtverify.audio import RATE
-from rtverify.audio.augment import Surroundings
-from rtverify.audio.corpus import Recording
+from rtverify.audio.corpus import CorpusFile
+from rtverify.enrolment.clips import Clip, analyse
 from rtverify.errors import EnrolmentError, RtverifyError
 from rtverify.evaluation.detection import Curve, equal_error_rate
 from rtverify.evaluation.folds import assign_folds, jackknife_error
 from rtverify.evaluation.intervals import Interval, SpeakerBootstrap, percentile_interval
-from rtverify.site.speech import Clip, analyse
+from rtverify.features.augmentation import Augmentation
+from rtverify.numeric.arrays import Flags, Floats
 from rtverify.training.background import Recipe
 from rtverify.training.shards import Shards, chunks
 from rtverify.training.train import ENROLLED_SHARE, SITE_VOICES, speech_of, train_engine
@@ -69,8 +69,8 @@ class Point(msgspec.Struct):
 class Study:
     """`shards` makes an empty `Shards`, and so says where to work and whom to tell."""
 
-    recordings: Sequence[Recording]
-    surroundings: Surroundings
+    recordings: Sequence[CorpusFile]
+    augmentation: Augmentation
     cache: Path
     shards: Callable[[], Shards] = Shards
 
@@ -127,7 +127,7 @@ class Study:
                 )
                 yield Point(setting, value, *errors)
 
-    def _split(self, fold: np.ndarray) -> list[list[Recording]]:
+    def _split(self, fold: np.ndarray) -> list[list[CorpusFile]]:
         if len(np.unique(fold)) < 2:
             raise RtverifyError(
                 "there is nothing to hold out: the corpus needs a folder for each speaker"
@@ -136,17 +136,17 @@ class Study:
             list(itertools.compress(self.recordings, fold == number)) for number in np.unique(fold)
         ]
 
-    def _train(self, recipe: Recipe, parts: list[list[Recording]]) -> Model:
+    def _train(self, recipe: Recipe, parts: list[list[CorpusFile]]) -> Model:
         return train_engine(
             parts,
             recipe,
             Model.load().features.enhancer,
-            self.surroundings,
+            self.augmentation,
             self.shards(),
             self.cache,
         )
 
-    def _speech(self, recordings: list[Recording]) -> dict[str, Floats]:
+    def _speech(self, recordings: list[CorpusFile]) -> dict[str, Floats]:
         """Of at most five sites' worth of speakers, so that memory does not grow with the
         corpus.
         """
@@ -168,7 +168,7 @@ class Study:
             for name in site:
                 try:
                     voices[name] = Voice.of(
-                        model.engine, analyse(model, [Clip(enrolments[name])]).passages
+                        model.engine, analyse(model, [Clip(enrolments[name])]).segments
                     )
                 except EnrolmentError:
                     continue

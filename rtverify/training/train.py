@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
-from rtverify.audio.augment import Surroundings, in_room, mixed
-from rtverify.audio.corpus import Recording
-from rtverify.audio.enhancer import Enhancer
-from rtverify.audio.frontend import Features
-from rtverify.audio.noises import coloured
+from rtverify.audio.corpus import CorpusFile
+from rtverify.enrolment.clips import Clip, analyse
 from rtverify.errors import AudioError, EnrolmentError
-from rtverify.site.speech import Clip, analyse
+from rtverify.features.augmentation import Augmentation, in_room, mixed
+from rtverify.features.enhancer import Enhancer
+from rtverify.features.frontend import Features
+from rtverify.features.noises import coloured
+from rtverify.numeric.arrays import Floats
 from rtverify.training.background import Recipe, Trainer
 from rtverify.training.calibrate import adapt_calibration
 from rtverify.training.shards import Shards, chunks
@@ -28,7 +28,7 @@ HELD_OUT_SHARE = 0.2
 HELD_OUT = range(4, 61)
 """The fewest and the most speakers to calibrate on."""
 
-WARINESS = {"gmm": 1.0, "vq": 3.5, "gaussian": 0.0}
+THRESHOLD_MARGINS = {"gmm": 1.0, "vq": 3.5, "gaussian": 0.0}
 """Added to the shipped thresholds, for how heavy the upper tail of impostors' scores is."""
 
 SITE_VOICES = 20
@@ -45,10 +45,10 @@ class Trained:
 
 
 def train_engine(
-    parts: Sequence[Sequence[Recording]],
+    parts: Sequence[Sequence[CorpusFile]],
     recipe: Recipe,
     enhancer: Enhancer,
-    surroundings: Surroundings,
+    augmentation: Augmentation,
     shards: Shards,
     cache: Path,
 ) -> Model:
@@ -58,15 +58,15 @@ def train_engine(
     """
     features = Features(enhancer, recipe.cepstra)
     for recordings in parts:
-        shards.extract(recordings, features, surroundings, recipe.seed, cache)
+        shards.extract(recordings, features, augmentation, recipe.seed, cache)
     return Model(features, Trainer(recipe, shards).train(), SITE_ALONE)
 
 
 def train(
-    recordings: Sequence[Recording],
+    recordings: Sequence[CorpusFile],
     recipe: Recipe,
     enhancer: Enhancer,
-    surroundings: Surroundings,
+    augmentation: Augmentation,
     shards: Shards,
     cache: Path,
 ) -> Trained:
@@ -75,27 +75,27 @@ def train(
     }
     held_out = _hold_out(by_speaker, recipe.seed)
     rest = [recording for recording in recordings if recording.speaker not in held_out]
-    model = train_engine([rest], recipe, enhancer, surroundings, shards, cache)
+    model = train_engine([rest], recipe, enhancer, augmentation, shards, cache)
     rows, voices_used = [], 0
     for site in np.array_split(np.array(held_out, object), -(-len(held_out) // SITE_VOICES) or 1):
         speech = {name: speech_of(by_speaker[name], shards.skipped) for name in site}
         for group in range(3):
             random = np.random.default_rng([recipe.seed, group, voices_used])
-            voices, attempts = _stage(model, speech, surroundings, group, random)
+            voices, attempts = _stage(model, speech, augmentation, group, random)
             if len(voices) >= HELD_OUT.start:
                 rows += try_sites(model, voices, attempts, group, report=shards.report)
         voices_used += len(voices)
     if len({target for path, target, *_ in rows if path.looks}) < 2:
         return Trained(model, len(by_speaker), 0, shards.skipped)
     calibration = adapt_calibration(
-        Trials.of(rows), Model.load().calibration, WARINESS[recipe.kind]
+        Trials.of(rows), Model.load().calibration, THRESHOLD_MARGINS[recipe.kind]
     )
     return Trained(
         replace(model, calibration=calibration), len(by_speaker), voices_used, shards.skipped
     )
 
 
-def _hold_out(by_speaker: dict[str, list[Recording]], seed: int) -> list[str]:
+def _hold_out(by_speaker: dict[str, list[CorpusFile]], seed: int) -> list[str]:
     """Some of the speakers who have the most speech, going by the size of their files."""
     if len(by_speaker) < 2 * HELD_OUT.start:
         return []
@@ -108,7 +108,7 @@ def _hold_out(by_speaker: dict[str, list[Recording]], seed: int) -> list[str]:
     return [longest[at] for at in np.random.default_rng(seed).permutation(len(longest))[:count]]
 
 
-def speech_of(recordings: list[Recording], skipped: list[str]) -> Floats:
+def speech_of(recordings: list[CorpusFile], skipped: list[str]) -> Floats:
     parts = [np.zeros(RATE // 10, np.float32)]
     for recording in recordings:
         try:
@@ -123,14 +123,14 @@ def speech_of(recordings: list[Recording], skipped: list[str]) -> Floats:
 def _stage(
     model: Model,
     speech: dict[str, Floats],
-    surroundings: Surroundings,
+    augmentation: Augmentation,
     group: int,
     random: np.random.Generator,
 ) -> tuple[dict[str, Voice], list[Attempt]]:
     """A site: as recorded (group 0), all at one odd microphone (1), or in one room and in noise
     (2).
     """
-    microphone, room = int(random.integers(1 << 30)), surroundings.room(random)
+    microphone, room = int(random.integers(1 << 30)), augmentation.room(random)
 
     def heard(samples: Floats, snr_db: float) -> Floats:
         if group == 0:
@@ -138,14 +138,14 @@ def _stage(
         samples = coloured(samples, np.random.default_rng(microphone), 6.0)
         if group == 1:
             return samples
-        return mixed(in_room(samples, room), surroundings.noise(len(samples), random), snr_db)
+        return mixed(in_room(samples, room), augmentation.noise(len(samples), random), snr_db)
 
     voices, spoken = {}, []
     for name, samples in speech.items():
         cut = int(ENROLLED_SHARE * len(samples))
         try:
             voices[name] = Voice.of(
-                model.engine, analyse(model, [Clip(heard(samples[:cut], 25))]).passages
+                model.engine, analyse(model, [Clip(heard(samples[:cut], 25))]).segments
             )
         except EnrolmentError:
             continue

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Flags, Floats, Ints
-from rtverify.parallel import Report, ordered_map, silent
+from rtverify.common.parallel import Report, ordered_map, silent
+from rtverify.numeric.arrays import Flags, Floats, Ints
 from rtverify.verify.calibration import SITE_ALONE, Calibration
-from rtverify.verify.gallery import Gallery, Standing, Voiceprint
-from rtverify.verify.hearing import Hearing
+from rtverify.verify.gallery import Gallery, ScoreStatistics, Voiceprint
+from rtverify.verify.looks import Limits, SequentialTest
 from rtverify.verify.model import Model
+from rtverify.verify.pipeline import Hearing
 from rtverify.verify.policy import Policy
-from rtverify.verify.rule import Rule, settled_upper
-from rtverify.verify.sequential import Limits, SequentialTest
+from rtverify.verify.stopping import Rule, settled_upper
 from rtverify.verify.voice import Voice
 
 SITE_SIZES = (1, 2, 5, 0)
@@ -34,7 +34,7 @@ class Trajectory(NamedTuple):
     """
 
     looks: list[tuple[float, float, float]]
-    standing: Standing
+    standing: ScoreStatistics
 
 
 def trajectory(hearing: Hearing, voiceprint: Voiceprint, limits: Limits) -> Trajectory:
@@ -80,9 +80,9 @@ class Trials:
         return self.looks[..., 1]
 
     @property
-    def standings(self) -> Standing:
+    def standings(self) -> ScoreStatistics:
         """With a column for each field."""
-        return Standing(*self.standing.T[..., None].astype(np.float32))
+        return ScoreStatistics(*self.standing.T[..., None].astype(np.float32))
 
     def llr(self, calibration: Calibration) -> Floats:
         return np.asarray(calibration.llr(self.scores, self.seconds, self.standings))

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Flags, Floats
+from rtverify.common.names import name_key
+from rtverify.common.parallel import Report, silent
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.folds import assign_folds
 from rtverify.evaluation.intervals import Rate, SpeakerBootstrap
 from rtverify.evaluation.labels import PROMPT_LABELS, TARGET, meaning
 from rtverify.evaluation.scoring import Runner
 from rtverify.evaluation.trials import Trial
-from rtverify.names import name_key
-from rtverify.parallel import Report, silent
+from rtverify.numeric.arrays import Flags, Floats
 from rtverify.site.site import Site
 from rtverify.training import calibrate
 from rtverify.training.trajectories import Trajectory, Trials, trajectory
 from rtverify.verify.calibration import OTHERS, RATES, Calibration
 from rtverify.verify.policy import Policy
-from rtverify.verify.rule import settled_upper
+from rtverify.verify.stopping import settled_upper
 
 FOLDS = 5
 LEAST_TRIALS = 10

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from rtverify.verify.gallery import Standing
+from rtverify.verify.gallery import ScoreStatistics
 
 RATES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 OTHERS = (0, 1, 4, 7)
@@ -64,7 +64,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         """False for `SITE_ALONE`, and for a tuning of it."""
         return not self.least_others
 
-    def terms(self, score: Any, seconds: Any, standing: Standing) -> tuple[Any, ...]:
+    def terms(self, score: Any, seconds: Any, standing: ScoreStatistics) -> tuple[Any, ...]:
         known = standing.others / (standing.others + TRUST_VOICES)
         prior = self.spread * np.maximum(standing.own, self.least_own) ** self.power
         seen = (standing.spread**2 + standing.site_spread**2) / 2
@@ -73,7 +73,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         length = np.log(np.minimum(seconds, ENOUGH_SECONDS) / USUAL_SECONDS)
         return 1.0, length, score / spread, length * score / spread, known, known * usual / spread
 
-    def llr(self, score: Any, seconds: Any, standing: Standing) -> Any:
+    def llr(self, score: Any, seconds: Any, standing: ScoreStatistics) -> Any:
         terms = self.terms(score, seconds, standing)
         return sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.arrays import Floats, Ints, single
+from rtverify.numeric.arrays import Floats, Ints, single
 from rtverify.verify.engines import Engine
 from rtverify.verify.voice import Voice
 
@@ -17,7 +17,7 @@ ANTI_VOICES = 2.0
 """With this many other voices, the site has half the share of an anti-model that it can have."""
 
 
-class Standing(NamedTuple):
+class ScoreStatistics(NamedTuple):
     """What enrolment speech says of a member's scores, with their anti-model taken off.
 
     `own` is the mean for their own speech. `impostor` and `spread` are the mean and the standard
@@ -41,7 +41,7 @@ class Refinement(NamedTuple):
     spread_gain: float
     impostor_shift: float
 
-    def moved(self, standing: Standing) -> Standing:
+    def moved(self, standing: ScoreStatistics) -> ScoreStatistics:
         return standing._replace(
             own=standing.own * self.own_gain,
             impostor=standing.impostor + self.impostor_shift,
@@ -57,7 +57,7 @@ class Voiceprint:
 
     target: Any
     anti: Any
-    standing: Standing
+    standing: ScoreStatistics
 
 
 def anti_share(engine: Engine[Any], others: int) -> float:
@@ -96,14 +96,14 @@ class Gallery:
         total = self._total - self.models[self.ids.index(id_)] if id_ in self.ids else self._total
         return single(cohort + anti_share(self._engine, others) * (total / others - cohort))
 
-    def standing(self, id_: str, voice: Voice, *, prompted: bool = False) -> Standing:
+    def standing(self, id_: str, voice: Voice, *, prompted: bool = False) -> ScoreStatistics:
         """Everybody scores higher on words that the member enrolled, so a prompt is judged by
         digits.
         """
         rivals = self.rivals(id_)
         own = voice.digits if prompted and voice.digits.any() else np.ones_like(voice.digits)
         if not len(rivals):
-            return Standing(0, float(voice.own[own].mean()), 0.0, 0.0, 0.0, 0.0)
+            return ScoreStatistics(0, float(voice.own[own].mean()), 0.0, 0.0, 0.0, 0.0)
         if id_ in self.ids:
             index = self.ids.index(id_)
             impostors, against = (
@@ -121,11 +121,11 @@ class Gallery:
         alike = self._digits | (not prompted)
         theirs = alike & np.isin(self.owner, rivals)
         if not theirs.any():
-            return Standing(0, own_score, 0.0, 0.0, 0.0, 0.0)
+            return ScoreStatistics(0, own_score, 0.0, 0.0, 0.0, 0.0)
         here = impostors[theirs]
         site = self._impostors[self._foreign & alike] if len(self.ids) > 1 else here
         figures = (here.mean(), here.std(), site.mean(), site.std())
-        return Standing(len(np.unique(self.owner[theirs])), own_score, *map(float, figures))
+        return ScoreStatistics(len(np.unique(self.owner[theirs])), own_score, *map(float, figures))
 
     def usual_score(self, id_: str, voice: Voice) -> float:
         """What other people's speech scores under `voice`'s model: the site's, else the

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from rtverify.arrays import Arrays, pack, unpack
-from rtverify.audio.enhancer import BANDS, Enhancer
-from rtverify.audio.filterbank import Window
-from rtverify.audio.frontend import Features
 from rtverify.errors import LaterReleaseError, ModelError
+from rtverify.features.enhancer import BANDS, Enhancer
+from rtverify.features.filterbank import Window
+from rtverify.features.frontend import Features
 from rtverify.models.cohort import Cohort
+from rtverify.numeric.arrays import Arrays, pack, unpack
 from rtverify.verify.calibration import SITE_ALONE, Calibration
 from rtverify.verify.engines import Engine
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine

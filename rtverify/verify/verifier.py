@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rtverify.arrays import Floats, single
-from rtverify.audio.frontend import FrontEnd, batches
 from rtverify.audio.steps import StepBuffer, whole_steps
 from rtverify.errors import AudioError
-from rtverify.verify.hearing import Hearing
+from rtverify.features.frontend import FrontEnd, batches
+from rtverify.numeric.arrays import Floats, single
+from rtverify.verify.looks import SequentialTest
 from rtverify.verify.outcome import Decision, Progress, Reason
-from rtverify.verify.sequential import SequentialTest
+from rtverify.verify.pipeline import Hearing
 
 _NOTHING = np.empty(0, np.float32)
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.arrays import Flags, Floats, single
-from rtverify.audio import RATE, noises
-from rtverify.audio.augment import Surroundings, in_room, mixed
-from rtverify.audio.frontend import Features, Frames
+from rtverify.audio import RATE
+from rtverify.features import noises
+from rtverify.features.augmentation import Augmentation, in_room, mixed
+from rtverify.features.frontend import Features, Frames
+from rtverify.numeric.arrays import Flags, Floats, single
 from rtverify.verify.engines import Engine
 
 PIECE_FRAMES = 300
@@ -22,7 +23,7 @@ NOISE_STRETCH = 5 * RATE // 2
 NOISY_SNR_DB = (8, 18)
 
 
-class Passage(NamedTuple):
+class Segment(NamedTuple):
     """A few seconds of enrolment speech: its features as heard, then those of its noisy copies."""
 
     copies: list[Floats]
@@ -36,7 +37,7 @@ def hear_with_copies(features: Features, samples: Floats, copies: int) -> list[F
     for copy in range(copies):
         stretches = []
         for stretch in np.array_split(samples, max(1, len(samples) // NOISE_STRETCH)):
-            sound = in_room(stretch, Surroundings().room(random)) if copy % 2 else stretch
+            sound = in_room(stretch, Augmentation().room(random)) if copy % 2 else stretch
             stretches.append(
                 mixed(sound, noises.rumble(len(sound), random), random.uniform(*NOISY_SNR_DB))
             )
@@ -44,17 +45,17 @@ def hear_with_copies(features: Features, samples: Floats, copies: int) -> list[F
     return heard
 
 
-def cut_into_passages(heard: Sequence[Frames], *, digits: bool) -> list[Passage]:
+def cut_into_passages(heard: Sequence[Frames], *, digits: bool) -> list[Segment]:
     """Each is about as long as an attempt."""
     spoken = np.flatnonzero(heard[0].speech)
     count = min(max(LEAST_PIECES, round(len(spoken) / PIECE_FRAMES)), max(1, len(spoken) // 50))
-    passages = []
+    segments = []
     for rows in np.array_split(spoken, count):
         copies = (frames.select(slice(rows[0], rows[-1] + 1)) for frames in heard)
         # As they will be stored, so that a voiceprint made again from storage is the same.
         kept = [single(copy.features[copy.speech].astype(np.float16)) for copy in copies]
-        passages.append(Passage([copy for copy in kept if 2 * len(copy) >= len(rows)], digits))
-    return passages
+        segments.append(Segment([copy for copy in kept if 2 * len(copy) >= len(rows)], digits))
+    return segments
 
 
 def evenly(count: int, most: int) -> list[int]:
@@ -64,7 +65,7 @@ def evenly(count: int, most: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Voice:
-    """`samples` are of some of their passages, and `digits` says which of those are of digits.
+    """`samples` are of some of their segments, and `digits` says which of those are of digits.
 
     `own` is each one's score under a model made without it.
     """
@@ -75,13 +76,13 @@ class Voice:
     digits: Flags
 
     @classmethod
-    def of(cls, engine: Engine[Any], passages: Sequence[Passage]) -> "Voice":
-        pieces = [[engine.describe(copy) for copy in passage.copies] for passage in passages]
+    def of(cls, engine: Engine[Any], segments: Sequence[Segment]) -> "Voice":
+        pieces = [[engine.describe(copy) for copy in segment.copies] for segment in segments]
         statistics = np.array(
             [np.sum([piece.statistics for piece in copies], axis=0) for copies in pieces]
         )
         total = statistics.sum(axis=0)
-        kept = evenly(len(passages), SAMPLES_KEPT)
+        kept = evenly(len(segments), SAMPLES_KEPT)
         samples = single(np.array([pieces[at][0].sample for at in kept], np.float16))  # as stored
         rest = [
             np.delete(statistics, at, axis=0).sum(axis=0) if len(pieces) > 1 else total
@@ -93,5 +94,5 @@ class Voice:
             engine.model(total),
             samples,
             single(own * whole),
-            np.array([passages[at].digits for at in kept]),
+            np.array([segments[at].digits for at in kept]),
         )

@@ -14,7 +14,7 @@ from rtverify import Clip, Reason, Site, enroll, read_audio
 from rtverify.audio import files
 from rtverify.audio.folders import recordings_in
 from rtverify.errors import AudioError
-from rtverify.site.settings import Settings
+from rtverify.store.settings import Settings
 from tests.needs import need_program
 from tests.speech import RATE, clip, hiss, pcm, write
 

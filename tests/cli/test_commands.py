@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from rtverify.cli.main import MODULES
-from rtverify.site.audit import Audit, Entry
-from rtverify.site.home import Home
+from rtverify.store.audit import Audit, Entry
+from rtverify.store.home import Home
 from tests.rig import RTVERIFY
 from tests.speech import CLIPS
 

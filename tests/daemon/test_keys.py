@@ -6,8 +6,8 @@ import pytest
 import zmq
 
 from rtverify import ClaimError, Client, RtverifyError
-from rtverify.site.home import Home
-from rtverify.site.keys import Keys
+from rtverify.store.home import Home
+from rtverify.store.keys import Keys
 from tests.rig import free_port, until
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from rtverify import enroll, read_clips
 from rtverify.evaluation import scoring
-from rtverify.evaluation.recordings import ClaimedRecordings
+from rtverify.evaluation.claimed import ClaimedRecordings
 from tests.speech import CLIPS, hiss, write
 
 

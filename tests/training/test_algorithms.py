@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
-from rtverify.audio.enhancer import BANDS, OUTPUTS
+from rtverify.features.enhancer import BANDS, OUTPUTS
 from rtverify.models.codebook import as_mixture
 from rtverify.models.gmm import Gmm
 from rtverify.training import calibrate, discriminative, em, enhancer

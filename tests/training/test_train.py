@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from rtverify import Clip, Site, enroll
-from rtverify.audio.augment import Surroundings
 from rtverify.audio.corpus import read_corpus
-from rtverify.audio.frontend import Features
+from rtverify.features.augmentation import Augmentation
+from rtverify.features.frontend import Features
 from rtverify.training import background, shards
 from rtverify.training.enhancer import train_enhancer
 from rtverify.training.train import train_engine
@@ -72,7 +72,7 @@ def engine_arrays(corpus, cache, **where):
     recipe = background.Recipe(components=16, iterations=3)
     work = shards.Shards(**where)
     return train_engine(
-        [read_corpus([corpus])], recipe, Model.load().features.enhancer, Surroundings(), work, cache
+        [read_corpus([corpus])], recipe, Model.load().features.enhancer, Augmentation(), work, cache
     ).engine.arrays()
 
 
@@ -126,7 +126,7 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(corpus, cache, tmp_
 
 def test_a_new_enhancer_learns_speech_from_noise(corpus):
     features = Features(
-        train_enhancer(read_corpus([corpus]), Surroundings(), scenes=100, steps=500), 20
+        train_enhancer(read_corpus([corpus]), Augmentation(), scenes=100, steps=500), 20
     )
     assert features.of(clip("member")).speech.mean() > 0.5
     assert features.of(hiss(5, 0.1)).speech.mean() < 0.05

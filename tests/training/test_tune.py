@@ -10,7 +10,7 @@ from rtverify.training import refine
 from rtverify.training.calibrate import scaled, with_uppers
 from rtverify.training.tune import hear_trials, tune
 from rtverify.verify.policy import Policy
-from rtverify.verify.rule import Rule
+from rtverify.verify.stopping import Rule
 from tests.speech import hiss, reader, readers, write
 
 

@@ -11,9 +11,9 @@ import pytest
 from onnx import helper, numpy_helper
 
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_clips
-from rtverify.audio.filterbank import power_spectra
-from rtverify.audio.frontend import DELAY
 from rtverify.errors import ModelError
+from rtverify.features.filterbank import power_spectra
+from rtverify.features.frontend import DELAY
 from rtverify.site.download import CAMPPLUS
 from rtverify.verify import model as models
 from rtverify.verify.engines.neural import FILTERBANK, Network, load_onnxruntime

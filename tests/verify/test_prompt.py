@@ -5,11 +5,11 @@ import pytest
 import soxr
 
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_audio, read_clips
-from rtverify.site.settings import Settings
+from rtverify.store.settings import Settings
 from rtverify.verify.challenge import is_counting, new_prompt
-from rtverify.verify.hearing import Hearing
-from rtverify.verify.prompt import PromptCheck
-from rtverify.verify.sequential import SequentialTest
+from rtverify.verify.checks.prompt import PromptCheck
+from rtverify.verify.looks import SequentialTest
+from rtverify.verify.pipeline import Hearing
 from tests.needs import need_corpus, need_program
 from tests.speech import CLIPS, RATE, clip, hiss, say_digits
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtverify import Clip, Reason, RtverifyError, Site, enroll
-from rtverify.audio import noises
-from rtverify.site.settings import Settings
-from rtverify.verify.hearing import Hearing
+from rtverify.features import noises
+from rtverify.store.settings import Settings
+from rtverify.verify.pipeline import Hearing
 from tests.needs import need_corpus
 from tests.speech import RATE, clip, hiss, pcm, read_audio, reader, readers, say_digits
 

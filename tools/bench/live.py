@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 
 from rtverify import Site
-from rtverify.site.audit import Audit
-from rtverify.site.home import Home
-from rtverify.site.waits import Waits
+from rtverify.store.audit import Audit
+from rtverify.store.home import Home
+from rtverify.store.lockout import Lockouts
 from tests.rig import RTVERIFY, Daemon, SoundServer
 from tests.speech import RATE, clip, hiss, pcm, say_digits
 from tools.bench.stage import cost, least
@@ -117,7 +117,7 @@ def doors(stage):
                 for at in [
                     at for at in range(min(count, tick * count // 200 + 1)) if at not in playing
                 ][:2]:
-                    Waits(audit).clear(
+                    Lockouts(audit).clear(
                         "speaker", "m0"
                     )  # one name at every door would be made to wait
                     digits = daemon.claim("m0", door=f"d{at}")["prompt"]

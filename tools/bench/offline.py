@@ -9,9 +9,9 @@ import time
 import numpy as np
 
 from rtverify import Clip, Site, enroll, read_audio
+from rtverify.common.parallel import cores
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
-from rtverify.parallel import cores
 from rtverify.training.trajectories import Trials
 from rtverify.training.tune import tune
 from rtverify.verify.model import Model
@@ -32,7 +32,7 @@ for run in (lambda: gmm.joint(frames), lambda: rows @ weights):
 EM = """
 import sys, time, numpy as np
 from pathlib import Path
-from rtverify.parallel import ordered_map
+from rtverify.common.parallel import ordered_map
 from rtverify.training import em
 frames, random = np.load(sys.argv[1]), np.random.default_rng(0)
 model = em.split_up(frames[:50_000], 256, random)
@@ -82,8 +82,8 @@ def accepts(stage):
     """On real members, since how many looks an accept takes depends on the speech."""
     if not (stage.network and stage.corpus):
         return
-    from rtverify.site.home import Home
     from rtverify.site.making import make_site
+    from rtverify.store.home import Home
 
     make_site(Home(stage.folder / "real"), file=stage.network)
     speakers = sorted(

@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from rtverify import Site, enroll, read_clips
-from rtverify.site.home import Home
 from rtverify.site.making import make_site
+from rtverify.store.home import Home
 from tests.rig import RTVERIFY
 from tests.speech import CLIPS, RATE, clip, hiss, write
 
@@ -75,7 +75,7 @@ class Stage:
         with Site(home) as site, site.roster.database.transaction(write=True):
             enroll(site, "m0", read_clips([CLIPS / "member/enrol.opus", CLIPS / "member/digits"]))
             other = enroll(site, "guest", read_clips([CLIPS / "guest/enrol.opus"])).person
-            voice, passages = site.voices.voice(other), site.voices.passages(other)[:1]
+            voice, segments = site.voices.voice(other), site.voices.segments(other)[:1]
             for at in range(1, size - 1):
                 order = np.random.default_rng(at).permutation(len(voice.model))
                 site.roster.save(
@@ -84,7 +84,7 @@ class Stage:
                 shuffled = dataclasses.replace(
                     voice, model=voice.model[order], samples=voice.samples[:, order]
                 )
-                site.voices.save_voice(person, passages, shuffled)
+                site.voices.save_voice(person, segments, shuffled)
         return home
 
     def copy(self, *which):

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import ClassVar, NamedTuple, Self
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
 from rtverify.audio.microphone import level_db
 from rtverify.audio.steps import STEP, StepBuffer
+from rtverify.numeric.arrays import Floats
 
 SILENT_SECONDS = 1.6
 """An input that gives no samples, or only one value, has failed after this long."""

@@ -5,12 +5,12 @@ import math
 import time
 from contextlib import suppress
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
 from rtverify.audio.capture import BLOCK_SECONDS
 from rtverify.audio.microphone import Microphone
 from rtverify.audio.sources import POLL_SECONDS, SILENT_SECONDS, Source
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats
 
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 4.0

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
 from rtverify.audio.channels import Mono
 from rtverify.audio.microphone import from_int16
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats
 
 LONGEST_HEADER_BYTES = 1 << 20
 _WAV = (b"RIFF", b"RF64")

@@ -3,10 +3,10 @@
 import asyncio
 import time
 
-from rtverify.arrays import Floats
 from rtverify.audio import RATE
 from rtverify.audio.sources import Source, Stream
 from rtverify.audio.steps import STEP
+from rtverify.numeric.arrays import Floats
 
 
 class RecordingSource(Source):

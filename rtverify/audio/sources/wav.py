@@ -6,8 +6,8 @@ from typing import cast
 import av
 import numpy as np
 
-from rtverify.arrays import Floats, single
 from rtverify.errors import AudioError
+from rtverify.numeric.arrays import Floats, single
 
 
 class WavCodec:

@@ -9,8 +9,8 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats
 from rtverify.models.cohort import Cohort
+from rtverify.numeric.arrays import Arrays, Floats
 
 M = TypeVar("M")
 

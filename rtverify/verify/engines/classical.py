@@ -4,12 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, single
-from rtverify.audio.frontend import RunningMean
-from rtverify.dense import Dense
+from rtverify.features.frontend import OnlineCmn
 from rtverify.models.codebook import as_mixture, distortion
 from rtverify.models.gaussian import Gaussian, moments
 from rtverify.models.gmm import Gmm
+from rtverify.numeric.arrays import Arrays, Floats, single
+from rtverify.numeric.dense import Dense
 from rtverify.verify.engines import Engine, M, Piece, Scorer, Stream
 
 SAMPLE_FRAMES = 100
@@ -52,7 +52,7 @@ class FrameEngine(Engine[M]):
 
 class FrameStream(Stream[M]):
     def __init__(self, engine: FrameEngine[M]) -> None:
-        self._engine, self._normalise = engine, RunningMean(engine.prior)
+        self._engine, self._normalise = engine, OnlineCmn(engine.prior)
         self._transform = Dense(engine.transform)
         self._frames = np.empty((0, len(engine.transform)), np.float32)
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, single
-from rtverify.audio.frontend import RunningMean
-from rtverify.dense import ROWS, row_squares
-from rtverify.jit import kernel
+from rtverify.features.frontend import OnlineCmn
 from rtverify.models.cohort import Cohort
 from rtverify.models.gmm import Alignment, Gmm, LikelihoodRatio, weighted_sums
 from rtverify.models.session import SessionModel
+from rtverify.numeric.arrays import Arrays, Floats, single
+from rtverify.numeric.dense import ROWS, row_squares
+from rtverify.numeric.jit import kernel
 from rtverify.verify.engines import LinearEngine, Piece, Scorer, Stream
 
 RELEVANCE = 4.0
@@ -104,7 +104,7 @@ class _Look(NamedTuple):
 
 class GmmStream(Stream[Adapted]):
     def __init__(self, engine: GmmEngine) -> None:
-        self._engine, self._normalise = engine, RunningMean(engine.prior)
+        self._engine, self._normalise = engine, OnlineCmn(engine.prior)
         self._waiting: list[Floats] = []
         self._frames = np.empty((0, engine.deviations.shape[1]), np.float32)
         self._alignment = engine.background.align(self._frames)

@@ -6,11 +6,11 @@ from types import ModuleType
 
 import numpy as np
 
-from rtverify.arrays import Arrays, Floats, single, unit
 from rtverify.audio import RATE
-from rtverify.audio.filterbank import FULL_SCALE, Filterbank
 from rtverify.errors import ModelError, require_extra
+from rtverify.features.filterbank import FULL_SCALE, Filterbank
 from rtverify.models.cohort import Cohort
+from rtverify.numeric.arrays import Arrays, Floats, single, unit
 from rtverify.verify.engines import LinearEngine, Piece, Scorer, Stream
 
 LEAST_ONNXRUNTIME = (1, 29)

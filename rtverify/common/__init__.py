@@ -1,0 +1,1 @@
+"""Names, text files, atomic writes and worker processes. Loads nothing numerical."""

@@ -1,0 +1,1 @@
+"""From recordings, or from a guided session at an input, to a stored voiceprint."""

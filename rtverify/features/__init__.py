@@ -1,0 +1,1 @@
+"""From 16 kHz samples to frames: filterbanks, speech detection, MFCCs and augmentation."""

@@ -1,0 +1,1 @@
+"""Which member is speaking, with no claim."""

@@ -1,0 +1,1 @@
+"""Array types, and the compiled kernels that every layer's arithmetic shares."""

@@ -1,0 +1,146 @@
+"""A member's own way of saying each digit, averaged from their takes by dynamic time warping."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtverify.features.enhancer import BANDS
+from rtverify.features.filterbank import cosine_transform
+from rtverify.features.frontend import DELTA_REACH, Delay, Deltas
+from rtverify.numeric.arrays import Arrays, Floats, Ints, single
+from rtverify.numeric.dense import Dense, row_squares
+from rtverify.numeric.jit import kernel
+
+CEPSTRA = 15
+FLOOR_DB = 24.0
+SHRINKAGE = 0.3
+PEAK_LEAD = 12
+LAG = PEAK_LEAD + DELTA_REACH
+
+
+class Sounds:
+    """The part of a stream's frames that says which sound each is, `LAG` frames late.
+
+    Whatever is `FLOOR_DB` below the loudest frame up to `PEAK_LEAD` ahead is flattened, as
+    noise would flatten it.
+    """
+
+    def __init__(self, cepstra: int, peak: float = -np.inf) -> None:
+        transform = cosine_transform(BANDS, cepstra)
+        self._to_bands, self._to_cepstra = Dense(transform.T), Dense(transform[:, :CEPSTRA])
+        self._peak, self._deltas = np.float32(peak), Deltas()
+        self._delay: Delay | None = None
+
+    def __call__(self, mfcc: Floats) -> Floats:
+        peak = np.maximum.accumulate(np.maximum(mfcc[:, 0], self._peak))
+        self._peak = peak[-1]
+        self._delay = self._delay or Delay(mfcc[:1].repeat(PEAK_LEAD, axis=0))
+        mfcc = self._delay(mfcc)
+        bands = (
+            self._to_bands(mfcc[:, : self._to_bands.inputs])
+            - (peak / np.float32(BANDS**0.5))[:, None]
+        )
+        floor = np.float32(10 ** (-FLOOR_DB / 10))
+        return self._deltas(self._to_cepstra(np.log(np.exp(bands) + floor)))
+
+
+def sounds_of_take(mfcc: Floats) -> Floats:
+    held = np.concatenate([mfcc, mfcc[-1:].repeat(LAG, axis=0)])
+    return Sounds(mfcc.shape[1] // 2, float(mfcc[:, 0].max()))(held)[LAG:]
+
+
+@dataclass(frozen=True)
+class Digits:
+    """Digit d is `states[bounds[d] : bounds[d + 1]]`: a frame each, multiplied by `metric`.
+
+    `metric` shrinks the directions in which takes of one digit differ from each other.
+    """
+
+    states: Floats
+    bounds: Ints
+    metric: Floats
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Digits":
+        return cls(
+            single(arrays["states"]), arrays["bounds"].astype(np.int64), single(arrays["metric"])
+        )
+
+    def arrays(self) -> Arrays:
+        return {"states": self.states, "bounds": self.bounds, "metric": self.metric}
+
+    @classmethod
+    def from_takes(cls, takes: Sequence[Sequence[Floats]]) -> "Digits":
+        """`takes[d]` holds MFCCs of shape (copies, frames, n): a take, then noisy copies of it."""
+        takes = [
+            [np.stack([sounds_of_take(copy) for copy in take]) for take in digit] for digit in takes
+        ]
+        spread = np.concatenate([take[0] for digit in takes for take in digit]).std(axis=0) + 1e-6
+        means, residuals = zip(*(_average(digit, spread) for digit in takes), strict=True)
+        residual = np.concatenate(residuals) / spread
+        covariance = residual.T @ residual / len(residual)
+        floor = SHRINKAGE * np.trace(covariance) / len(spread) + 1e-3
+        metric = (
+            np.linalg.inv(np.linalg.cholesky(covariance + floor * np.eye(len(spread)))).T
+            / spread[:, None]
+        )
+        states = np.concatenate(means) @ metric
+        # Distances are in units of the spread of all the member's digits, whatever their takes'
+        # fit.
+        scale = np.sqrt(states.var(axis=0).sum())
+        return cls(single(states / scale), np.cumsum([0, *map(len, means)]), single(metric / scale))
+
+
+class Distances:
+    """From each frame to each of some states."""
+
+    def __init__(self, states: Floats) -> None:
+        self._across = Dense(-2 * states.T, np.square(states).sum(axis=1))
+
+    def __call__(self, frames: Floats) -> Floats:
+        squares = self._across(frames) + row_squares(frames)[:, None]
+        return single(np.sqrt(np.abs(squares, out=squares), out=squares))
+
+
+def warp(template: Floats, take: Floats) -> tuple[Ints, float]:
+    """The pairs of frames, shape (n, 2), that best match the two, and their mean distance."""
+    path = np.empty((len(template) + len(take), 2), np.int64)
+    costs = Distances(take)(template)
+    path = path[: _warp(costs, path)]
+    return path, float(costs[path[:, 0], path[:, 1]].mean())
+
+
+def _average(takes: Sequence[Floats], spread: Floats) -> tuple[Floats, Floats]:
+    """The takes' mean along the time axis of the one of middling length, and what is left over."""
+    mean = sorted(takes, key=lambda take: take.shape[1])[len(takes) // 2][0]
+    for _ in range(2):
+        paths = [warp(mean / spread, take[0] / spread)[0] for take in takes]
+        state = np.concatenate(
+            [np.tile(path[:, 0], len(take)) for path, take in zip(paths, takes, strict=True)]
+        )
+        frames = np.concatenate(
+            [copy[path[:, 1]] for path, take in zip(paths, takes, strict=True) for copy in take]
+        )
+        sums = np.zeros_like(mean)
+        np.add.at(sums, state, frames)
+        mean = single(sums / np.bincount(state)[:, None])
+    return mean, frames - mean[state]
+
+
+@kernel("i8(f4[:, ::1], i8[:, ::1])")
+def _warp(costs: Floats, path: Ints) -> int:
+    rows, columns = costs.shape
+    total = np.empty((rows + 1, columns + 1), np.float32)
+    total[:] = 1e30
+    total[0, 0] = 0
+    for i in range(rows):
+        for j in range(columns):
+            total[i + 1, j + 1] = costs[i, j] + min(total[i, j], total[i, j + 1], total[i + 1, j])
+    i, j, length = rows, columns, 0
+    while i > 0 and j > 0:
+        path[length, 0], path[length, 1] = i - 1, j - 1
+        length += 1
+        both, up, left = total[i - 1, j - 1], total[i - 1, j], total[i, j - 1]
+        i, j = (i - 1, j - 1) if both <= min(up, left) else (i - 1, j) if up <= left else (i, j - 1)
+    return length

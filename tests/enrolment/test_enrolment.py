@@ -1,0 +1,142 @@
+import shutil
+
+import numpy as np
+import pytest
+import soxr
+
+from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_clips
+from rtverify.enrolment.guided import odd_takes
+from rtverify.errors import EnrolmentError
+from rtverify.features import noises
+from rtverify.verify.checks.templates import sounds_of_take
+from tests.speech import CLIPS, RATE, clip, hiss, write
+
+IVY = clip("impostor", "enrol")
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        (np.zeros(20 * RATE, np.float32), "only silence.*doctor"),
+        (hiss(20, 0.1), "only (noise|silence)"),
+        (noises.music(20 * RATE, np.random.default_rng(0)) / 20, "only noise"),
+        (IVY[: 3 * RATE], "needs 5 s"),
+        (soxr.resample(soxr.resample(IVY, RATE, 8000), 8000, RATE), "nothing above 4 kHz"),
+    ],
+    ids=["silence", "hiss", "music", "short", "telephone"],
+)
+def test_what_cannot_make_a_voiceprint_is_refused_even_by_force(site, samples, cause):
+    with pytest.raises(EnrolmentError, match=cause):
+        enroll(site, "Ivy", [Clip(samples)], force=True)
+    assert site.roster.find("ivy") is None
+
+
+def test_clipping_and_noise_are_warned_of(site):
+    assert enroll(site, "Ivy", [Clip(IVY)]).warnings == []
+    assert "clipping" in str(
+        enroll(site, "Ivy", [Clip(np.clip(8 * IVY, -1, 1))], replace=True).warnings
+    )
+    noisy = IVY + hiss(len(IVY) / RATE + 1, IVY.std() / 3)[: len(IVY)]
+    assert "noisy" in str(enroll(site, "Ivy", [Clip(noisy)], replace=True).warnings)
+
+
+def test_enrolling_again_adds_and_replace_starts_afresh(site):
+    before = site.roster.change("alice", disabled=True)
+    added = enroll(site, "ALICE", [Clip(clip("member"))]).person
+    assert (added.name, added.digits, added.id) == ("Alice", True, before.id)
+    assert added.speech_seconds > before.speech_seconds + 3
+    fresh = enroll(site, "alice", [Clip(IVY)], replace=True).person
+    assert (fresh.digits, fresh.disabled) == (False, True)
+    site.roster.change("alice", disabled=False)
+    assert [site.verify("alice", clip(v)).accepted for v in ("impostor", "member")] == [True, False]
+
+
+def test_somebody_elses_speech_is_refused_unless_forced(site):
+    with pytest.raises(EnrolmentError, match="clearly not Alice's"):
+        enroll(site, "alice", [Clip(IVY)])
+    with pytest.raises(EnrolmentError, match="clearly Gus's"):
+        enroll(site, "Bob", [Clip(clip("guest", "enrol"))])
+    assert enroll(site, "Bob", [Clip(clip("guest", "enrol"))], force=True).person.name == "Bob"
+
+
+def test_a_guest_is_never_admitted_nor_made_a_member_unasked(site):
+    for options in ({}, {"replace": True}):
+        assert enroll(site, "gus", [Clip(clip("guest", "enrol"))], **options).person.guest
+    with pytest.raises(ClaimError, match="guest"):
+        site.verifier("gus")
+    enroll(site, "gus", [Clip(clip("guest"))], guest=False)
+    assert site.verify("gus", clip("guest")).accepted
+
+
+def test_another_process_sees_a_change_of_members_at_once(site, home):
+    before = site.claim("alice")[0]
+    with Site(home) as other:
+        enroll(other, "Ivy", [Clip(IVY)])
+    after = site.claim("alice")[0]
+    assert (before.standing.others, after.standing.others) == (1, 2)
+    assert not np.array_equal(before.anti.means, after.anti.means)
+
+
+def test_removal_leaves_nothing_of_the_voice_anywhere(site, home):
+    before = site.verify("alice", clip("member"))
+    ivy = enroll(site, "Ivy Unusual", [Clip(IVY)]).person
+    traces = [
+        site.roster.read(ivy, kind)[at : at + 24]
+        for kind in ("speech", "model", "samples")
+        for at in range(1000, 30_000, 1500)
+    ]
+
+    def left():
+        stored = b"".join(path.read_bytes() for path in home.iterdir())
+        named = b"Ivy Unusual" in (home / "voices.db").read_bytes()  # the log keeps the name
+        return named + sum(trace in stored for trace in traces)
+
+    assert left() > 50
+    site.roster.remove("ivy unusual")
+    assert left() == 0
+    assert site.verify("alice", clip("member")) == before
+
+
+def test_a_folder_of_digits_must_have_all_ten(site, tmp_path):
+    folder = shutil.copytree(CLIPS / "member/digits", tmp_path / "digits")
+    shutil.rmtree(folder / "7")
+    with pytest.raises(EnrolmentError, match="no folder for the digit 7"):
+        enroll(site, "alice", read_clips([folder]))
+    write(folder / "7/empty.wav", hiss(1))
+    with pytest.raises(EnrolmentError, match="no usable take of 7"):
+        enroll(site, "alice", read_clips([folder]))
+
+
+def test_a_take_of_the_wrong_digit_is_noticed(shared_site):
+    takes = [
+        take[0]
+        for digit in shared_site.voices.takes(shared_site.roster.get("alice"))
+        for take in digit
+    ]
+    digits, sounds = [at // 3 for at in range(30)], list(map(sounds_of_take, takes))
+    assert odd_takes(digits, sounds) == []
+    sounds[0], sounds[13] = sounds[13], sounds[0]
+    assert {0, 13} <= set(odd_takes(digits, sounds))
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("Mary Ann", " mary  ANN"),
+        ("Zoë", "ZOE\u0308"),
+        ("Straße", "STRASSE"),
+        ("李雷", "李雷"),
+        ("../x'; --", "../X'; --"),
+    ],
+)
+def test_a_name_is_only_text(site, home, name, spelling):
+    files = set(home.parent.rglob("*"))
+    enroll(site, name, [Clip(IVY)])
+    assert site.roster.get(spelling).name == name
+    assert set(home.parent.rglob("*")) == files
+
+
+@pytest.mark.parametrize("name", ["", " ", "x" * 101, "a\x1b[2J", "a\u202eb", "\udcff"])
+def test_a_name_that_cannot_be_shown_is_refused(site, name):
+    with pytest.raises(RtverifyError, match="name"):
+        enroll(site, name, [Clip(IVY)])
