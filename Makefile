@@ -6,11 +6,11 @@ LOWEST := .venv-lowest/bin
 # Between them, these use everything that rtverify and its extras depend on.
 QUICK_TESTS := \
 	tests/training/test_train.py::test_dask_gives_the_same_model_though_a_worker_is_killed \
-	tests/audio/test_files.py tests/audio/test_frontend.py tests/cli tests/evaluation tests/models \
+	tests/audio/test_files.py tests/features tests/cli tests/evaluation tests/models \
 	tests/daemon/test_keys.py::test_only_listed_keys_are_heard_and_each_within_its_limits \
 	tests/daemon/test_live.py::test_doctor_judges_the_microphone_and_the_site \
-	tests/daemon/test_mqtt.py::test_the_bridge_reports_to_home_assistant_and_retains_no_decision \
-	tests/site/test_settings.py tests/test_dense.py tests/test_jit.py \
+	tests/apps/test_mqtt.py::test_the_bridge_reports_to_home_assistant_and_retains_no_decision \
+	tests/store/test_settings.py tests/numeric \
 	tests/verify/test_neural.py::test_a_download_is_checked_and_kept_in_the_site \
 	tests/verify/test_neural.py::test_campplus_is_recognised_and_decides_with_and_without_prompts
 
@@ -20,7 +20,7 @@ demo: .venv/installed
 	$(BIN)/rtverify demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 # The demo and the quick tests, with every dependency at its lower bound.
 lowest: export NUMBA_CACHE_DIR := $(CURDIR)/.venv-lowest/numba-cache

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from rtverify.audio.files import read_audio as read_audio
     from rtverify.client import Client as Client
     from rtverify.client import DaemonLost as DaemonLost
-    from rtverify.enrolment.clips import Clip as Clip
     from rtverify.enrolment.clips import read_clips as read_clips
     from rtverify.enrolment.enrol import enroll as enroll
     from rtverify.errors import ClaimError as ClaimError
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from rtverify.verify.outcome import Decision as Decision
     from rtverify.verify.outcome import Progress as Progress
     from rtverify.verify.outcome import Reason as Reason
+    from rtverify.verify.speech import Clip as Clip
     from rtverify.verify.verifier import Verifier as Verifier
 
 _MODULES = {
@@ -28,7 +28,8 @@ _MODULES = {
     "errors": ("ClaimError", "RtverifyError"),
     "enrolment.enrol": ("enroll",),
     "site.site": ("Site",),
-    "enrolment.clips": ("Clip", "read_clips"),
+    "enrolment.clips": ("read_clips",),
+    "verify.speech": ("Clip",),
     "verify.outcome": ("Decision", "Progress", "Reason"),
     "verify.verifier": ("Verifier",),
 }

@@ -12,7 +12,7 @@ import msgspec
 import zmq
 
 from rtverify import protocol
-from rtverify.errors import ClaimError, RtverifyError
+from rtverify.errors import ClaimError, LaterReleaseError, RtverifyError
 from rtverify.protocol import DecisionEvent, Event, Granted, ProgressEvent
 from rtverify.store.home import Home
 
@@ -188,6 +188,9 @@ class Client:
 
 def _read_key(path: Path) -> protocol.KeyFile:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=protocol.KeyFile)
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
+        if isinstance(version := fields.get("version"), int) and version > 1:
+            raise LaterReleaseError(path, version)
+        return msgspec.convert(fields, protocol.KeyFile)
     except (ValueError, msgspec.MsgspecError) as error:
         raise RtverifyError(f"{path} is not a file from rtverify keys add ({error})") from error

@@ -73,6 +73,7 @@ class ProgressEvent(Event, kw_only=True):
     lower: float
     speech_seconds: float
     audio_seconds: float
+    frame_llr: float | None = None
 
 
 class DecisionEvent(Event, kw_only=True):

@@ -1,8 +1,8 @@
-"""Real processes for tests and for tools/: a daemon, and a sound server with a virtual
-microphone.
-"""
+"""Real processes for tests and for tools/: a daemon, and a virtual microphone."""
 
+import gc
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -27,6 +27,23 @@ def until(condition, seconds=20):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return found
+
+
+def assert_dies(work):
+    """Run `work` in a forked child, which it must kill."""
+    gc.collect()  # as in `ordered_map`, the child must not free what is left of FFmpeg's threads
+    (child := multiprocessing.get_context("fork").Process(target=work)).start()
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+
+
+def stored_blobs(site, name):
+    """By kind, the largest thing of that kind that a site holds for a person."""
+    person, read = site.roster.get(name).id, site.store.database.read
+    rows = read("SELECT kind, data FROM cache WHERE person = ?", person)
+    for column in ("audio", "segments", "takes"):
+        rows += read(f"SELECT '{column}', {column} FROM recordings WHERE person = ?", person)
+    return dict(sorted((row for row in rows if row[1]), key=lambda row: len(row[1])))
 
 
 def free_port():

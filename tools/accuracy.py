@@ -24,8 +24,8 @@ from rtverify.evaluation.scoring import score
 from rtverify.evaluation.summary import summarise
 from rtverify.evaluation.trials import read_trials
 from rtverify.training.calibrate import fit_calibration
-from rtverify.verify.checks.prompt import PromptCheck
-from rtverify.verify.pipeline import Hearing
+from rtverify.verify.looks import LookSchedule
+from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Policy
 
 PROMPTED = ("digits", "digits-door")
@@ -91,15 +91,16 @@ def fixed_length(trials, calibration):
     """How much speech a test of one length needs for the same two error rates, on `same`."""
     same = trials[(trials.group == 0) & (trials.size == 0)]
     accepted, at = same.decide(calibration, Policy())
-    taken, llr = same.seconds[np.arange(len(at)), at], same.llr(calibration)
+    seconds = same.looks.evidence.speech_seconds
+    taken, llr = seconds[np.arange(len(at)), at], same.llr(calibration)
     false_accepts, false_rejects = (accepted & ~same.target).sum(), (~accepted & same.target).sum()
-    needed = f"more than all of it ({same.seconds[:, -1].mean():.2f} s)"
+    needed = f"more than all of it ({seconds[:, -1].mean():.2f} s)"
     for length in np.arange(0.5, 5.01, 0.25):
-        look = np.maximum((same.seconds <= length).sum(axis=1) - 1, 0)
+        look = np.maximum((seconds <= length).sum(axis=1) - 1, 0)
         final = llr[np.arange(len(look)), look]
         threshold = np.sort(final[~same.target])[-1 - false_accepts]
         if (final[same.target] <= threshold).sum() <= false_rejects:
-            needed = f"{same.seconds[np.arange(len(look)), look].mean():.2f} s"
+            needed = f"{seconds[np.arange(len(look)), look].mean():.2f} s"
             break
     print(
         f"Speech taken on `same`: accepts {taken[accepted].mean():.2f} s, rejects"
@@ -116,14 +117,10 @@ def end_of_speech(path):
 
 def check_alone(site, trial):
     """Whether the prompt check passes at any point, whatever the voice."""
-    hearing = Hearing.of(site.model.features, site.engine, read_audio(trial.path))
-    check, done = PromptCheck(*site.claim(trial.speaker, trial.prompt)[2]), 0
-    for moment in hearing.moments:
-        check.add(hearing.frames(done, done := moment.step))
-        if moment.quiet >= 15 and check.said:
-            return True
-    check.flush(hearing.frames(done - 1, done))
-    return check.said
+    model, voiceprint, _ = site.claim(trial.speaker, prompted=True)
+    pipeline = FeaturePipeline.of(model, read_audio(trial.path))
+    looks = LookSchedule(pipeline, voiceprint, site.settings.limits, trial.prompt).due(ended=True)
+    return any(look.cleared for look in looks)
 
 
 def prompts(sites, dev):

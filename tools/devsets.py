@@ -8,14 +8,14 @@ import numpy as np
 
 from rtverify.audio.files import read_audio
 from rtverify.common.parallel import ordered_map
-from rtverify.enrolment.clips import analyse, read_clips
+from rtverify.enrolment.clips import read_clips
 from rtverify.enrolment.enrol import enroll
 from rtverify.evaluation.trials import read_trials
 from rtverify.site.making import make_site
 from rtverify.site.site import Site
 from rtverify.store.home import Home
-from rtverify.training.trajectories import Attempt, Trials, try_sites
-from rtverify.verify.voice import Voice
+from rtverify.training.train import voice_of
+from rtverify.training.trajectories import Trials, Utterance, try_sites
 
 TESTS = ("same", "cross", "door", "one-mic", "digits", "digits-door")
 CORPORA = {"books": (0, 1, 2), "one-mic": (3,), "digits": (4, 5)}
@@ -53,19 +53,17 @@ def trajectories(model, dev, long=False):
         names = sorted({trial.speaker for trial in trials})
 
         def voice(name, test=test):
-            return Voice.of(
-                model.engine, analyse(model, read_clips([enrolment(dev, test, name)])).segments
-            )
+            return voice_of(model, read_clips([enrolment(dev, test, name)]))
 
         voices = dict(zip(names, ordered_map(voice, names), strict=True))
         attempts = [
-            Attempt(
+            Utterance(
                 functools.partial(read_audio, path), speaker_of(path), [t.speaker for t in claims]
             )
             for path, claims in itertools.groupby(trials, lambda trial: trial.path)
         ]
         found = try_sites(model, voices, list(doubled(attempts)) if long else attempts, group)
-        rows += [(path, target, f"{site}/{name}", *rest) for path, target, name, *rest in found]
+        rows += [row._replace(speaker=f"{site}/{row.speaker}") for row in found]
     return Trials.of(rows)
 
 

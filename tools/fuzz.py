@@ -6,6 +6,7 @@ python -m tools.fuzz [--runs N] [--seed N]
 
 import argparse
 import collections
+import dataclasses
 import random
 import signal
 import tempfile
@@ -96,17 +97,19 @@ def mutate_model(data, chance):
 def small_models():
     shipped, generator, prior = Model.load(), np.random.default_rng(0), np.zeros(20)
     means = generator.normal(size=(4, 40))
+    numbers = shipped.parameters.engine
     engines = (
         GmmEngine(
+            numbers,
             prior,
             Gmm(np.full(4, 0.25), means, 1 + 0 * means),
             first_guess((4, 40), 3, generator),
             Cohort.empty(160),
         ),
-        VqEngine(prior, np.eye(40), means.ravel()),
-        GaussianEngine(prior, np.eye(40), np.eye(41).ravel()),
+        VqEngine(numbers, prior, np.eye(40), means.ravel()),
+        GaussianEngine(numbers, prior, np.eye(40), np.eye(41).ravel()),
     )
-    return [Model(shipped.features, engine, shipped.calibration).to_bytes() for engine in engines]
+    return [dataclasses.replace(shipped, engine=engine).to_bytes() for engine in engines]
 
 
 def hang(*_):

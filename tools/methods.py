@@ -82,7 +82,7 @@ def main():
             name = f"`refine --method {method}` (kept at {kept} of {len(sites)} sites)"
             rows.append(row(name, scored(sites, args.dev, folder), shipped))
             for site in sites.values():
-                site.roster.drop_refinement()
+                site.store.cache.drop_refinement()
         for options in MODELS:
             where = [
                 "--noise",

@@ -32,8 +32,8 @@ from click.testing import CliRunner
 
 from rtverify import Clip, Site, enroll
 from rtverify.cli.main import rtverify
+from rtverify.site.health import damage
 from rtverify.store.audit import Audit
-from rtverify.store.roster import TUNING
 from tests.rig import Daemon, SoundServer
 from tests.speech import CLIPS, RATE, clip, hiss
 
@@ -62,12 +62,13 @@ def command(*arguments):
 def state(home):
     """Open everything, check that it works, and say who is enrolled and whether it is tuned."""
     with Site(home) as site, Audit(site.home) as audit:
-        site.roster.database.check()
+        site.store.database.check()
         audit.database.check()
-        names = {person.name for person in site.roster.people() if site.voices.segments(person)}
+        assert not damage(site)
+        names = {person.name for person in site.roster.people()}
         assert site.verify("alice", clip("member")).accepted
         assert "ivy" not in names or site.verify("ivy", clip("impostor")).accepted
-        return "ivy" in names, site.roster.fact(TUNING) is not None
+        return "ivy" in names, site.store.models.tuning(site.backend().key) is not None
 
 
 def changes(home):

@@ -33,7 +33,7 @@ def say_digits(voice: str, digits: str) -> Floats:
     )
 
 
-class Speaker:
+class Loudspeaker:
     """Writes to the daemon's pipe in real time: what it is given, and otherwise silence."""
 
     def __init__(self, pipe: int) -> None:
@@ -57,7 +57,7 @@ class Speaker:
 
 
 @contextmanager
-def door() -> Iterator[tuple[Client, Speaker]]:
+def door() -> Iterator[tuple[Client, Loudspeaker]]:
     with tempfile.TemporaryDirectory(prefix="rtverify-") as home:
         with Site(home, create=True) as site:
             enroll(
@@ -71,7 +71,7 @@ def door() -> Iterator[tuple[Client, Speaker]]:
             Client(home) as client,
         ):
             assert daemon.stdin and daemon.stderr
-            speaker = Speaker(daemon.stdin.fileno())
+            speaker = Loudspeaker(daemon.stdin.fileno())
             thread = threading.Thread(target=speaker.run)
             try:
                 deadline = time.monotonic() + START_SECONDS

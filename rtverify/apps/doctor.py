@@ -14,15 +14,16 @@ import numpy as np
 
 from rtverify.audio import RATE, alsa, devices
 from rtverify.audio.files import read_audio
-from rtverify.audio.microphone import Microphone, level_db, microphone_names
+from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
+from rtverify.audio.microphone import Microphone, microphone_names
 from rtverify.audio.sources.opening import is_microphone
 from rtverify.client import Client
 from rtverify.errors import AudioError, RtverifyError, require_extra
-from rtverify.features.quality import CLIPPED_SHARE, clipped_share
 from rtverify.numeric.arrays import Floats
 from rtverify.protocol import StatusEvent
+from rtverify.site import health
 from rtverify.site.site import Site
-from rtverify.store import locks
+from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
@@ -72,6 +73,7 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
 def _own_modes(home: Home) -> dict[Path, int]:
     """The modes of the site's folder and of its own files. Others' files are not its concern."""
     paths = [home.root, home.settings, home.model, home.network]
+    paths += model_files.spares(home.model) + model_files.spares(home.network)
     for database in (home.voices, home.audit, home.keys):
         paths += [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm")]
     for name in ("events.sock", "requests.sock", locks.DAEMON, locks.ENROLLING, locks.MAKING):
@@ -106,30 +108,20 @@ def _permissions(home: Home) -> Iterator[Finding]:
 
 def _site(home: Home, settings: Settings) -> Iterator[Finding]:
     with Site(home.root, settings=settings) as site, Audit(home) as audit:
-        yield Finding("ok", "model", f"{site.engine.name}, and its checksum holds")
-        site.roster.database.check()
+        yield Finding("ok", "model", f"{site.model.engine.name}, and its checksum holds")
+        site.store.database.check()
         audit.database.check()
-        people = site.roster.people()
-        for damage in site.voices.damage().values():
+        for damage in health.damage(site).values():
             yield Finding("fault", "members", damage)
-        members = [person for person in people if not person.guest]
-        if not members:
-            yield Finding("warning", "members", "there are none: run rtverify enroll NAME")
+        people = site.roster.people()
+        if members := sum(not person.guest for person in people):
+            yield Finding("ok", "members", f"members: {members}, guests: {len(people) - members}")
         else:
-            yield Finding(
-                "ok", "members", f"members: {len(members)}, guests: {len(people) - len(members)}"
-            )
-        for remark in site.remarks():
+            yield Finding("warning", "members", "there are none: run rtverify enroll NAME")
+        for remark in health.remarks(site):
             yield Finding("warning", "members", remark)
-        if any(map(settings.prompts_at, settings.doors)) and (
-            mute := [m.name for m in members if not m.digits]
-        ):
-            yield Finding(
-                "warning",
-                "digits",
-                f"no digits, so no way in at a door that prompts: {', '.join(mute)}. Run"
-                " rtverify enroll NAME",
-            )
+        for remark in health.lacking_digits(site, people):
+            yield Finding("warning", "digits", remark)
     if any(
         (endpoint or "").startswith("tcp://") for endpoint in (settings.events, settings.requests)
     ):

@@ -40,9 +40,7 @@ def read_corpus(folders: list[Path]) -> list[CorpusFile]:
 
 
 def kaldi_paths(folder: Path) -> dict[str, Path]:
-    """Each id in `wav.scp`, and its file: relative to the directory if it is there, else to
-    here.
-    """
+    """Each id in `wav.scp`, and its file: in the directory if it is there, else from here."""
     paths = {}
     for number, key, rest in _table(folder / "wav.scp"):
         if rest.endswith("|"):

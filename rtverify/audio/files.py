@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 import numpy as np
 
 from rtverify.audio.channels import Mono
+from rtverify.audio.levels import require_numbers
 from rtverify.errors import AudioError
 from rtverify.numeric.arrays import Floats
 
@@ -78,19 +79,24 @@ def read_audio(path: str | os.PathLike[str], *, channel: int | None = None) -> F
     """
     try:
         with _open(Path(path)) as stream:
-            parts, better_channels = _read(stream, itertools.repeat(channel))
-            if any(better_channels):
-                # The first words were missed, or two people each had a channel. Unlike a live
-                # stream, a file can be read again.
-                parts.clear()
-                parts = _read(stream, iter(better_channels)).parts
-        return np.concatenate(parts)
+            return read_stream(stream, channel)
     except OSError as error:
         raise AudioError(f"cannot read {path}: {error.strerror}") from error
     except MemoryError as error:
         raise AudioError(f"cannot read {path}: there is too little memory: split it") from error
     except (AudioError, ValueError) as error:
         raise AudioError(f"cannot read {path}: {error}") from error
+
+
+def read_stream(stream: BinaryIO, channel: int | None = None) -> Floats:
+    """As `read_audio`, from a stream that can seek."""
+    parts, better_channels = _read(stream, itertools.repeat(channel))
+    if any(better_channels):
+        # The first words were missed, or two people each had a channel. Unlike a live stream, a
+        # file can be read again.
+        parts.clear()
+        parts = _read(stream, iter(better_channels)).parts
+    return np.concatenate(parts)
 
 
 def _open(path: Path) -> BinaryIO:
@@ -296,8 +302,7 @@ def _as_block(frame: av.AudioFrame) -> _Block:
     (packed,) = av.AudioResampler(format=frame.format.packed).resample(frame)
     samples = packed.to_ndarray().reshape(frame.samples, -1)
     if samples.dtype.kind == "f":
-        if not np.abs(samples).max() < 1e10:
-            raise AudioError("some of its samples are not numbers")
+        require_numbers(samples)
         return _Block(frame.sample_rate, samples.astype(np.float32, copy=False))
     full_scale = 2.0 ** (frame.format.bits - 1)
     columns = samples.astype(np.float32)

@@ -16,8 +16,9 @@ import numpy as np
 
 from rtverify.audio import capture
 from rtverify.audio.channels import Mono
+from rtverify.audio.levels import from_int16
 from rtverify.errors import AudioError
-from rtverify.numeric.arrays import Floats, single
+from rtverify.numeric.arrays import Floats
 
 OPEN_SECONDS = 6.0
 STALL_SECONDS = 1.0
@@ -26,15 +27,6 @@ LATE_SECONDS = 0.6
 
 CLOCK_DRIFT = 0.01
 _CHILD = (sys.executable, "-P", "-m", capture.__name__)
-
-
-def from_int16(data: bytes | bytearray) -> Floats:
-    return single(np.frombuffer(data, "<i2") * np.float32(2**-15))
-
-
-def level_db(samples: Floats) -> float:
-    """Relative to full scale, without any DC offset, and no lower than -120."""
-    return 20 * math.log10(max(float(samples.std()), 1e-6))
 
 
 def microphone_names() -> list[str]:

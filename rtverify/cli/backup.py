@@ -16,7 +16,7 @@ ARCHIVE = click.Path(dir_okay=False, path_type=Path)
 def backup(file: Path) -> None:
     """Copy the whole site to one file.
 
-    It holds voice data and keys, unencrypted: guard it as you do the site.
+    It holds people's voices and the keys, unencrypted: guard it as you do the site.
 
     \b
     Example:
@@ -41,8 +41,9 @@ def restore(file: Path, yes: bool) -> None:
       rtverify restore site.zip
     """
     from rtverify.site import backup as backups
+    from rtverify.store.comparison import Changes
 
-    def agree(changes: backups.Changes) -> bool:
+    def agree(changes: Changes) -> bool:
         if changes.unknown:
             note(f"Everyone in the backup is listed, because {changes.unknown}.")
         if changes.let_back_in or not (changes.loosened or changes.keys_let_back_in):

@@ -10,6 +10,7 @@ import click
 
 from rtverify.cli.output import REJECT, json_option, note, say, say_json
 from rtverify.errors import RtverifyError
+from rtverify.verify.outcome import describe
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,7 +45,7 @@ def claim(
     Example:
       rtverify claim alice
     """
-    from rtverify.cli.evidence import gauge, verdict
+    from rtverify.cli.evidence import gauge
     from rtverify.client import Client
     from rtverify.common.names import clean_name
 
@@ -60,6 +61,6 @@ def claim(
     if as_json:
         say_json(decision)
     else:
-        say(verdict(decision.reason, decision.llr, decision.decided_at))
+        say(describe(decision.reason, decision.llr, decision.decided_at))
     if not decision.accepted:
         sys.exit(REJECT)

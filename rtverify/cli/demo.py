@@ -4,6 +4,7 @@ import click
 
 from rtverify.cli.output import note, say
 from rtverify.errors import RtverifyError
+from rtverify.verify.outcome import describe
 
 
 @click.command()
@@ -20,7 +21,7 @@ def demo() -> None:
         "Enrolling a voice into a temporary site, and starting the daemon. The first run compiles."
     )
     from rtverify.apps.demo import MEMBER, door, say_digits
-    from rtverify.cli.evidence import gauge, verdict
+    from rtverify.cli.evidence import gauge
 
     with door() as (client, speaker):
         say("The voices are synthetic. This is what a subscriber to the daemon sees.")
@@ -33,14 +34,12 @@ def demo() -> None:
             attempt = client.claim(MEMBER)
             prompt = attempt.prompt or ""
             recorded = recorded or prompt
-            say(
-                f"\n{story}\nPrompt: {' '.join(prompt)}    Said:"
-                f" {' '.join(recorded if replay else prompt)}"
-            )
-            speaker.play(say_digits(voice, recorded if replay else prompt))
+            said = recorded if replay else prompt
+            say(f"\n{story}\nPrompt: {' '.join(prompt)}    Said: {' '.join(said)}")
+            speaker.play(say_digits(voice, said))
             decision = client.decision(attempt, lambda event: say(gauge(event)))
             speaker.hush()
-            say(verdict(decision.reason, decision.llr, decision.decided_at))
+            say(describe(decision.reason, decision.llr, decision.decided_at))
             outcomes.append(decision.accepted)
     if outcomes != [True, False, False]:
         raise RtverifyError("the demo should give one accept and then two rejects")

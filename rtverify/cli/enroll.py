@@ -1,11 +1,19 @@
 """`enroll`."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rtverify.cli.output import json_option, note, say, say_json
 from rtverify.common.names import clean_name
+from rtverify.store.home import Home
+from rtverify.store.recordings import Origin
+from rtverify.store.settings import load_settings
+
+if TYPE_CHECKING:
+    from rtverify.verify.speech import Clip
 
 
 @click.command()
@@ -16,8 +24,8 @@ from rtverify.common.names import clean_name
 @click.option("--guest/--member", default=None, help="A guest is learnt from, and never admitted.")
 @click.option("--replace", is_flag=True, help="Start the voiceprint afresh, and do not add to it.")
 @click.option("--force", is_flag=True, help="Take speech that sounds like somebody else's.")
-@click.option("--door", help="Guided: the door whose microphone to use.")
-@click.option("--input", "source", metavar="DEVICE", help="Guided: another microphone.")
+@click.option("--door", help="The door at whose microphone the speech is, or was, recorded.")
+@click.option("--input", "source", metavar="DEVICE", help="Guided: another microphone, or a pipe.")
 @json_option
 def enroll(
     name: str,
@@ -41,30 +49,28 @@ def enroll(
       rtverify enroll neighbour --guest
     """
     name = clean_name(name)
-    from rtverify.enrolment import enrol as enrolment
     from rtverify.enrolment.clips import read_clips
+    from rtverify.enrolment.enrol import Application
+    from rtverify.site import health
     from rtverify.site.site import Site
 
+    def apply(site: Site, clips: "Iterable[Clip]") -> Application:
+        return Application(site, name, clips, guest=guest, replace=replace, force=force)
+
+    clips: Iterable[Clip]
     if recordings:
         clips = read_clips(recordings)
+        origin = Origin("door", load_settings(Home.find()).door(door)) if door else Origin("file")
     else:
-        from rtverify.cli.guide import guide
+        from rtverify.cli.guide import terminal_screen
+        from rtverify.enrolment.session import rehearse_at_door
 
-        clips = iter(guide(name, door, source, guest=guest, replace=replace, force=force))
+        with terminal_screen() as screen:
+            clips, origin = rehearse_at_door(Home.find(), door, source, screen, apply)
     with Site(create=True) as site:
-        done = enrolment.enroll(site, name, clips, guest=guest, replace=replace, force=force)
+        done = apply(site, clips).store(origin)
         person = done.person
-        if (
-            not person.digits
-            and not person.guest
-            and any(map(site.settings.prompts_at, site.settings.doors))
-        ):
-            done.warnings.append(
-                f"{person.name} has no digits, which a door that prompts needs. Add them"
-                " by enrolling"
-                " with no file, or with a folder of subfolders 0 to 9."
-            )
-        done.warnings += site.remarks()
+        done.warnings += health.lacking_digits(site, [person]) + health.remarks(site)
     if as_json:
         say_json(done)
         return

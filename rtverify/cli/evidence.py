@@ -1,7 +1,6 @@
 """Showing an attempt to a person."""
 
 from rtverify.protocol import ProgressEvent
-from rtverify.verify.outcome import ADVICE, Reason
 
 TRACK = 31
 MARGIN = 4
@@ -17,10 +16,3 @@ def gauge(event: ProgressEvent) -> str:
         f"{event.audio_seconds:5.1f} s  reject {event.lower:+5.1f} {''.join(cells)}"
         f" {event.upper:+5.1f} accept  LLR {llr:+5.1f}"
     )
-
-
-def verdict(reason: str, llr: float | None, seconds: float) -> str:
-    evidence = "" if llr is None else f", LLR {llr:+.1f}"
-    advice = ADVICE.get(reason, "")  # type: ignore[call-overload]
-    said = "accept" if reason == Reason.MATCH else "reject"
-    return f"{said} after {seconds:.1f} s{evidence} ({reason}: {advice})"

@@ -42,12 +42,11 @@ def identify(file: Path, priors: tuple[str, ...], loss: Path | None, as_json: bo
         ) from None
     from rtverify.audio.files import read_audio
     from rtverify.identification import search
+    from rtverify.identification.losses import read_losses
     from rtverify.site.site import Site
 
     with Site() as site:
-        found = search.identify(
-            site, read_audio(file), chances, search.read_losses(loss) if loss else {}
-        )
+        found = search.identify(site, read_audio(file), chances, read_losses(loss) if loss else {})
     if as_json:
         say_json(found)
     else:

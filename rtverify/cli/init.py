@@ -4,18 +4,13 @@ from pathlib import Path
 
 import click
 
+from rtverify.cli.engine import ENGINES, model_option
 from rtverify.cli.output import note, say
 
 
 @click.command()
-@click.option(
-    "--engine", type=click.Choice(["gmm", "neural"], case_sensitive=False), help="[default: gmm]"
-)
-@click.option(
-    "--model",
-    type=click.Path(path_type=Path),
-    help="A file from `rtverify train`, or a WeSpeaker or 3D-Speaker ONNX model.",
-)
+@click.option("--engine", type=ENGINES, help="[default: gmm]")
+@model_option
 def init(engine: str | None, model: Path | None) -> None:
     """Make a site with a chosen engine or model.
 
@@ -26,12 +21,13 @@ def init(engine: str | None, model: Path | None) -> None:
       rtverify init --engine neural
       rtverify init --model mine.npz
     """
+    from rtverify.site.health import remarks
     from rtverify.site.making import make_site
     from rtverify.site.site import Site
     from rtverify.store.home import Home
 
     make_site(Home.find(), engine, model)
     with Site() as site:
-        say(f"Made a {site.engine.name} site in {site.home.root}.")
-        for remark in site.remarks():
+        say(f"Made a {site.model.engine.name} site in {site.home.root}.")
+        for remark in remarks(site):
             note(remark)

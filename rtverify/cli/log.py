@@ -1,35 +1,16 @@
 """`log`."""
 
-import csv
 import sys
 from datetime import datetime
 
 import click
-import msgspec
 
-from rtverify.cli.evidence import verdict
 from rtverify.cli.output import json_option, say, say_json
-from rtverify.store.audit import Audit, Entry
+from rtverify.store import export
+from rtverify.store.audit import Audit
 from rtverify.store.home import Home
 
 WHEN = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-
-def _sentence(entry: Entry) -> str:
-    by = f", by {entry.by}" if entry.by else ""
-    if entry.decision == "change":
-        what = ": ".join(filter(None, (entry.speaker, entry.reason, entry.detail)))
-        return what + by
-    if entry.decided_at is None:
-        outcome = f"{entry.decision} ({entry.reason})"
-    else:
-        outcome = verdict(entry.reason, entry.llr, entry.decided_at)
-    return f"{entry.door}  {entry.speaker}: {outcome}{by}"
 
 
 @click.command()
@@ -67,19 +48,16 @@ def log(
     start, end = (
         max(when, datetime(1971, 1, 1)).timestamp() if when else None for when in (since, until)
     )
-    table = csv.writer(sys.stdout)
+    speaker, door = (name and clean_name(name) for name in (speaker, door))
     with Audit(Home.find()) as audit:
-        if as_csv:
-            table.writerow(Entry.__struct_fields__)
-        speaker, door = (name and clean_name(name) for name in (speaker, door))
-        for entry in audit.entries(
+        entries = audit.entries(
             speaker=speaker, door=door, decision=decision, since=start, until=end, last=last
-        ):
+        )
+        if as_csv:
+            export.write_csv(entries, sys.stdout)
+            return
+        for entry in entries:
             if as_json:
                 say_json(entry)
-                continue
-            when = datetime.fromtimestamp(entry.time).astimezone().isoformat(" ", "seconds")
-            if as_csv:
-                table.writerow([when, *map(_cell, msgspec.structs.astuple(entry)[1:])])
             else:
-                say(f"{when}  {_sentence(entry)}")
+                say(export.sentence(entry))

@@ -12,7 +12,7 @@ from rtverify.cli.output import ERROR, note
 from rtverify.errors import RtverifyError
 
 SECTIONS = {
-    "Start here": {"demo": "demo", "init": "init", "doctor": "doctor"},
+    "Start here": {"demo": "demo", "init": "init", "engine": "engine", "doctor": "doctor"},
     "People": {"enroll": "enroll", "members": "members"},
     "Run a door": {
         "serve": "serve",

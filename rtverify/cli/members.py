@@ -1,12 +1,16 @@
 """`members`."""
 
-from datetime import date
+from datetime import date, datetime
 
 import click
+import msgspec
 
-from rtverify.cli.output import json_option, note, say, say_json, say_table
+from rtverify.cli.output import agreed, json_option, note, say, say_json, say_table
+from rtverify.errors import SiteError
 from rtverify.store.home import Home
-from rtverify.store.roster import Person, Roster
+from rtverify.store.recordings import Recording
+from rtverify.store.roster import Person
+from rtverify.store.store import Store
 
 
 def _access(person: Person) -> str:
@@ -31,6 +35,25 @@ def _row(person: Person) -> tuple[str, ...]:
 
 
 HEADER = ("Name", "Kind", "Speech", "Digits", "Enrolled", "Access")
+RECORDING_HEADER = ("Recording", "When", "Origin", "Length", "Digits", "Kept as", "Name")
+
+
+def _recording_row(recording: Recording) -> tuple[str, ...]:
+    return (
+        str(recording.id),
+        datetime.fromtimestamp(recording.time).isoformat(" ", "minutes"),
+        " ".join(filter(None, (recording.origin, recording.door))),
+        f"{recording.seconds:.1f} s",
+        recording.digits,
+        "audio" if recording.has_audio else "features",
+        recording.name,
+    )
+
+
+def _recording_json(recording: Recording) -> dict[str, object]:
+    fields = msgspec.structs.asdict(recording)
+    del fields["feature_key"]
+    return fields | {"audio": recording.has_audio}
 
 
 @click.group(invoke_without_command=True)
@@ -44,6 +67,7 @@ def members(context: click.Context, as_json: bool) -> None:
     \b
     Examples:
       rtverify members
+      rtverify members show alice
       rtverify members set alice --expires 2030-06-30 --door front
       rtverify members remove alice
     """
@@ -55,8 +79,8 @@ def members(context: click.Context, as_json: bool) -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """List members and guests."""
-    with Roster(Home.find()) as roster:
-        people = roster.people()
+    with Store(Home.find()) as store:
+        people = store.roster.people()
     if as_json:
         say_json(people)
     else:
@@ -67,30 +91,67 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show one person."""
-    with Roster(Home.find()) as roster:
-        person = roster.get(name)
+    """Show one person, and their recordings."""
+    with Store(Home.find()) as store, store.transaction():
+        person = store.roster.get(name)
+        recordings = store.recordings.of(person.id)
     if as_json:
-        say_json(person)
-    else:
-        for heading, value in zip(HEADER, _row(person), strict=True):
-            say(f"{heading + ':':10}{value}")
+        say_json(
+            msgspec.structs.asdict(person) | {"recordings": list(map(_recording_json, recordings))}
+        )
+        return
+    for heading, value in zip(HEADER, _row(person), strict=True):
+        say(f"{heading + ':':10}{value}")
+    say()
+    say_table(RECORDING_HEADER, list(map(_recording_row, recordings)))
+
+
+@members.command()
+@click.argument("name")
+@click.argument("recordings", nargs=-1, required=True, type=int, metavar="RECORDING...")
+def drop(name: str, recordings: tuple[int, ...]) -> None:
+    """Erase some of a person's recordings, by their numbers in `members show`."""
+    from rtverify.enrolment.editing import drop_recordings
+    from rtverify.site.site import Site
+
+    with Site() as site:
+        done = drop_recordings(site, name, list(dict.fromkeys(recordings)))
+    say(f"{done.person.name} now has {done.person.speech_seconds:.0f} s of speech.")
+    for warning in done.warnings:
+        note(warning)
+
+
+@members.command("erase-audio")
+@click.argument("name", required=False)
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def erase_audio(name: str | None, yes: bool) -> None:
+    """Erase one person's audio, or everybody's, and keep their voiceprints."""
+    from rtverify.enrolment import editing
+    from rtverify.site.site import Site
+
+    with Site() as site:
+        people = [site.roster.get(name)] if name else site.roster.people()
+        note("Without their audio, people must enrol again to move to another engine.")
+        if not (yes or agreed("Erase it?")):
+            raise SiteError("nothing was erased: answer y, or add --yes")
+        count = sum(editing.erase_audio(site, person.name) for person in people)
+    say(f"Erased the audio of {count} recordings. Backups made before now still hold it.")
 
 
 @members.command()
 @click.argument("name")
 def remove(name: str) -> None:
     """Erase a person and all that came from their voice."""
-    with Roster(Home.find()) as roster:
-        person = roster.get(name)
-        if roster.remove(name):
+    with Store(Home.find()) as store:
+        person = store.roster.get(name)
+        if store.roster.remove(name):
             note("The site's refinement had learnt from their voice, so it was dropped too.")
     say(f"Removed {person.name}. Backups made before now still hold their voice.")
 
 
 def _change(name: str, **fields: object) -> None:
-    with Roster(Home.find()) as roster:
-        person = roster.change(name, **fields)
+    with Store(Home.find()) as store:
+        person = store.roster.change(name, **fields)
     say(f"{person.name}: {_access(person)}")
 
 

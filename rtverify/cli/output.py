@@ -54,11 +54,17 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("")
-        yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total
-        )
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("")
+
+    def draw(stage: str, done: int, total: int) -> None:
+        bar.start()  # not before, so that a question can be asked first
+        bar.update(task, description=stage, completed=done, total=total)
+
+    try:
+        yield draw
+    finally:
+        bar.stop()
 
 
 def log_to_stderr() -> None:

@@ -4,7 +4,7 @@ import click
 
 from rtverify.cli.output import jobs_option, json_option, progress, say, say_json, say_table
 from rtverify.store.home import Home
-from rtverify.store.roster import Roster
+from rtverify.store.store import Store
 
 
 @click.command()
@@ -30,12 +30,9 @@ def refine(method: str, undo: bool, jobs: int | None, as_json: bool) -> None:
       rtverify refine --undo
     """
     if undo:
-        with Roster(Home.find()) as roster:
-            say(
-                "The voiceprints are as enrolled."
-                if roster.undo_refinement()
-                else "There was no refinement."
-            )
+        with Store(Home.find()) as store:
+            refined = store.cache.undo_refinement()
+        say("The voiceprints are as enrolled." if refined else "There was no refinement.")
         return
     from rtverify.evaluation.summary import percent
     from rtverify.site.site import Site

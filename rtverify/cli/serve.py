@@ -1,9 +1,10 @@
 """`serve`."""
 
 import click
-import msgspec
 
 from rtverify.cli.output import log_to_stderr
+from rtverify.store.home import Home
+from rtverify.store.settings import load_settings
 
 
 @click.command()
@@ -11,7 +12,7 @@ from rtverify.cli.output import log_to_stderr
     "--input",
     "source",
     metavar="DEVICE | FILE | -",
-    help="A microphone's name, a recording, or raw signed 16-bit mono at 16 kHz on stdin.",
+    help="A microphone's name, a recording, or a pipe of WAV or raw 16-bit mono at 16 kHz.",
 )
 @click.option("--door", help="Serve only this door of the settings.")
 @click.option(
@@ -34,7 +35,7 @@ def serve(
 ) -> None:
     """Run the daemon: take claims, listen, and publish decisions.
 
-    Options override the site's settings.toml. It exits with 0 at the end of a file or a pipe.
+    Options override the site's settings.toml. It exits with 0 at the end of a file or of stdin.
 
     \b
     Examples:
@@ -45,14 +46,14 @@ def serve(
     from rtverify.daemon import server
     from rtverify.site.site import Site
 
-    def given(**values: object) -> dict[str, object]:
-        return {key: value for key, value in values.items() if value is not None}
-
     log_to_stderr()
-    with Site() as site:
-        settings, replace = site.settings, msgspec.structs.replace
-        names = [settings.door(door)] if door or source or speaker else settings.doors
-        changes = given(input=source, speaker=speaker, prompt=False if no_prompt else None)
-        doors = {name: replace(settings.doors[name], **changes) for name in names}
-        site.settings = replace(settings, doors=doors, **given(events=events, requests=requests))
+    settings = load_settings(Home.find()).overridden(
+        door=door,
+        input_=source,
+        speaker=speaker,
+        no_prompt=no_prompt,
+        events=events,
+        requests=requests,
+    )
+    with Site(settings=settings) as site:
         server.serve(site)

@@ -10,7 +10,7 @@ import click
 import platformdirs
 
 from rtverify.cli.output import jobs_option, json_option, note, progress, say, say_json
-from rtverify.errors import RtverifyError, require_extra
+from rtverify.errors import require_extra
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -105,42 +105,34 @@ def train(
       rtverify train speech/ --noise noise/ -o mine.npz
       rtverify init --model mine.npz
     """
-    from rtverify.audio.corpus import read_corpus
     from rtverify.common.parallel import ordered_map
-    from rtverify.common.storage import replacing
     from rtverify.features.augmentation import Augmentation
-    from rtverify.store.home import Home
     from rtverify.training.background import Recipe
-    from rtverify.training.enhancer import train_enhancer
     from rtverify.training.shards import Shards
-    from rtverify.training.train import train as train_model
-    from rtverify.verify.model import Model
+    from rtverify.training.train import train_to_file
 
-    if Home(output.absolute().parent).voices.exists() and output.name == Home.find().model.name:
-        raise RtverifyError(f"{output} is a site's own model: choose another --output")
-    recordings, augmentation = read_corpus(list(corpus)), Augmentation.read(noise, rooms)
+    augmentation = Augmentation.read(noise, rooms)
     with ExitStack() as stack:
-        draft = stack.enter_context(replacing(output))
-        shards = Shards(
-            mapper=functools.partial(ordered_map, jobs=jobs), report=stack.enter_context(progress())
-        )
+        mapper = functools.partial(ordered_map, jobs=jobs)
+        shards = Shards(mapper=mapper, report=stack.enter_context(progress()))
         if scheduler:
             require_extra("dask", "distributed")
             from rtverify.training.cluster import cluster
 
             shards.mapper = stack.enter_context(cluster(scheduler))
-        if new_enhancer:
-            enhancer = train_enhancer(recordings, augmentation, recipe["seed"], shards.report)
-        else:
-            enhancer = Model.load().features.enhancer
         try:
-            done = train_model(
-                recordings, Recipe(**recipe), enhancer, augmentation, shards, cache.absolute()
+            done = train_to_file(
+                corpus,
+                output,
+                Recipe(**recipe),
+                augmentation,
+                shards,
+                cache,
+                new_enhancer=new_enhancer,
             )
         finally:
             for problem in shards.skipped:
                 note(f"Skipped: {problem}")
-        draft.write_bytes(done.model.to_bytes())
     if as_json:
         say_json(
             {

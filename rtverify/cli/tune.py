@@ -1,9 +1,9 @@
 """`tune`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from rtverify.cli.output import (
     agreed,
@@ -15,9 +15,12 @@ from rtverify.cli.output import (
     say_json,
     say_table,
 )
-from rtverify.cli.score import data_option, read
+from rtverify.cli.score import data_option
 from rtverify.store.home import Home
-from rtverify.store.roster import Roster
+from rtverify.store.store import Store
+
+if TYPE_CHECKING:
+    from rtverify.training.tune import Outcome
 
 
 @click.command()
@@ -40,53 +43,45 @@ def tune(
       rtverify tune trials.txt
     """
     if undo:
-        _store(None)
+        with Store(Home.find()) as store:
+            store.models.set_tuning(store.models.current, None)
         say("The site uses the model's own calibration.")
         return
     if trials is None:
         raise click.UsageError("give a list of TRIALS, or --undo")
-    from rtverify.evaluation.summary import percent
+    from rtverify.evaluation.trials import read_list
     from rtverify.site.site import Site
     from rtverify.training import tune as tuning
 
-    with Site() as site, progress() as report:
-        heard = tuning.hear_trials(site, read(trials, data), jobs, report)
-        found = tuning.tune(heard, site.model.calibration, site.calibration, site.settings)
-    if as_json:
-        say_json(found)
-    else:
-        columns = [
-            [
-                f"{percent(r.rate or 0)} ({r.errors} of {r.trials})"
-                for r in (o.false_accept, o.false_reject)
-            ]
-            + [
-                "" if s is None else f"{s:.2f} s"
-                for s in (o.seconds_to_accept, o.seconds_to_reject)
-            ]
-            for o in (found.now, found.tuned)
-        ]
-        names = ("False accepts", "False rejects", "Time to accept", "Time to reject")
-        say_table(
-            ("", "Now", f"Tuned ({found.folds} folds by speaker)"),
-            list(zip(names, *columns, strict=True)),
-        )
-    if not found.supported:
-        note(
-            "There are too few impostor trials to support the rate asked for: it takes"
-            f" {found.needed}."
-            " So the threshold may rise, and will not fall."
-        )
-    if yes or agreed("Use the tuned calibration?"):
-        _store(msgspec.json.encode(found.calibration).decode())
-        note(
-            "The site uses it from now on, and after later enrolments. rtverify tune"
-            " --undo goes back."
-        )
-    else:
-        note("Nothing was changed. Add --yes to keep it.")
+    with Site() as site:
+        backend = site.backend()
+        with progress() as report:
+            heard = tuning.hear_trials(site, backend, read_list(trials, data, note), jobs, report)
+        found = tuning.tune(heard, backend.calibration, site.settings)
+        if as_json:
+            say_json(found)
+        else:
+            names = ("False accepts", "False rejects", "Time to accept", "Time to reject")
+            rows = zip(names, _column(found.now), _column(found.tuned), strict=True)
+            say_table(("", "Now", f"Tuned ({found.folds} folds by speaker)"), list(rows))
+        if not found.supported:
+            note(
+                "There are too few impostor trials to support the rate asked for: it takes"
+                f" {found.needed}. So the threshold may rise, and will not fall."
+            )
+        if yes or agreed("Use the tuned calibration?"):
+            backend.set_calibration(found.calibration)
+            note("The site uses it from now on, until rtverify tune --undo.")
+        else:
+            note("Nothing was changed. Add --yes to keep it.")
 
 
-def _store(calibration: str | None) -> None:
-    with Roster(Home.find()) as roster:
-        roster.set_tuning(calibration)
+def _column(outcome: "Outcome") -> list[str]:
+    from rtverify.evaluation.summary import percent
+
+    rates = (outcome.false_accept, outcome.false_reject)
+    times = (outcome.seconds_to_accept, outcome.seconds_to_reject)
+    return [
+        *(f"{percent(rate.rate or 0)} ({rate.errors} of {rate.trials})" for rate in rates),
+        *("" if seconds is None else f"{seconds:.2f} s" for seconds in times),
+    ]

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rtverify.cli.output import REJECT, json_option, say, say_json
+from rtverify.verify.outcome import describe
 
 
 @click.command()
@@ -26,7 +27,6 @@ def verify(name: str, file: Path, prompt: str | None, as_json: bool) -> None:
     import msgspec
 
     from rtverify.audio.files import read_audio
-    from rtverify.cli.evidence import verdict
     from rtverify.site.site import Site
 
     with Site() as site:
@@ -36,6 +36,6 @@ def verify(name: str, file: Path, prompt: str | None, as_json: bool) -> None:
         said = "accept" if decision.accepted else "reject"
         say_json({"speaker": speaker, "decision": said, **msgspec.structs.asdict(decision)})
     else:
-        say(verdict(decision.reason, decision.llr, decision.decided_at))
+        say(describe(decision.reason, decision.llr, decision.decided_at))
     if not decision.accepted:
         sys.exit(REJECT)

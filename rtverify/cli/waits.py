@@ -5,10 +5,7 @@ import time
 import click
 
 from rtverify.cli.output import json_option, say, say_json, say_table
-from rtverify.common.names import name_key
-from rtverify.errors import RtverifyError
 from rtverify.store.audit import Audit
-from rtverify.store.changes import record_change
 from rtverify.store.home import Home
 from rtverify.store.lockout import Lockouts
 
@@ -42,16 +39,5 @@ def waits(context: click.Context, as_json: bool) -> None:
 def clear(name: str | None) -> None:
     """Forget the failures of a member or a door; with no name, all of them."""
     with Audit(Home.find()) as audit:
-        counter = Lockouts(audit)
-        runs = [
-            r
-            for r in counter.runs(time.time())
-            if name is None or name_key(r.name) == name_key(name)
-        ]
-        if name is not None and not runs:
-            raise RtverifyError(f"no member or door named {name!r} has any failures")
-        for run in runs:
-            person, door = (run.name, None) if run.kind == "speaker" else ("", run.name)
-            record_change(Home.find(), "wait_cleared", person=person, detail=door)
-            counter.clear(run.kind, run.name)
+        for run in Lockouts(audit).pardon(name, time.time()):
             say(f"Cleared the {run.kind} {run.name}.")

@@ -7,6 +7,7 @@ import click
 
 from rtverify.cli.claim import connection_options
 from rtverify.cli.output import json_option, note, say, say_json
+from rtverify.verify.outcome import describe
 
 
 @click.command()
@@ -23,7 +24,7 @@ def watch(events: str | None, key: Path | None, as_json: bool) -> None:
     import msgspec
 
     from rtverify import protocol
-    from rtverify.cli.evidence import gauge, verdict
+    from rtverify.cli.evidence import gauge
     from rtverify.client import Client
 
     health: dict[str, str] = {}
@@ -50,7 +51,7 @@ def watch(events: str | None, key: Path | None, as_json: bool) -> None:
                 elif isinstance(event, protocol.ProgressEvent):
                     say(f"{clock} {event.door}: {gauge(event)}")
                 elif isinstance(event, protocol.DecisionEvent):
-                    said = verdict(event.reason, event.llr, event.decided_at)
+                    said = describe(event.reason, event.llr, event.decided_at)
                     say(f"{clock} {event.door}: {event.speaker}: {said}")
                 elif isinstance(event, protocol.StatusEvent):
                     for door in event.doors:

@@ -24,10 +24,6 @@ Report = Callable[[str, int, int], None]
 
 _job: Callable[[Any], Any]
 
-# A worker must not collect its parent's garbage: freeing an FFmpeg object waits for threads that
-# were not forked with it.
-os.register_at_fork(after_in_child=gc.freeze)
-
 
 def silent(stage: str, done: int, total: int) -> None:
     """The `Report` that tells nobody."""
@@ -41,20 +37,21 @@ def ordered_map(
     job: Callable[[T], R],
     items: Iterable[T],
     jobs: int | None = None,
-    setup: Callable[[], None] = lambda: None,
 ) -> Iterator[R]:
-    """`job` of each item. Workers are forked, so only items and results are copied to and fro.
-
-    Each worker calls `setup` first.
-    """
+    """`job` of each item. Workers are forked, so only items and results are copied to and fro."""
     jobs = jobs or cores()
     if jobs == 1:
         yield from map(job, items)
         return
     context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(jobs, context, _begin, (job, setup, os.getpid()))
+    pool = ProcessPoolExecutor(jobs, context, _begin, (job, os.getpid()))
     pending: deque[Future[R]] = deque()
     try:
+        # A worker must not collect its parent's garbage: freeing an FFmpeg object would wait for
+        # threads that were not forked with it. All workers are forked at the first submission.
+        gc.freeze()
+        pool.submit(os.getpid)
+        gc.unfreeze()
         for item in items:
             pending.append(pool.submit(_run, item))
             if len(pending) > 3 * jobs:
@@ -67,12 +64,11 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _begin(job: Callable[[Any], Any], setup: Callable[[], None], parent: int) -> None:
+def _begin(job: Callable[[Any], Any], parent: int) -> None:
     global _job
     _job = job
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threadpool_limits(1)
-    setup()
 
     def follow_parent() -> None:
         while os.getppid() == parent:

@@ -10,7 +10,7 @@ from rtverify.verify.verifier import Verifier
 
 @dataclass
 class Attempt:
-    """`person` is the member's id, and `revision` the site's, when it began.
+    """`recordings` (by person and id) and the site's `revision` are as they were when it began.
 
     Under a standing claim it is `announced` only once speech has begun.
     `stopped` is a reason from outside to reject, and counts until the decision is published.
@@ -18,7 +18,7 @@ class Attempt:
 
     door: str
     speaker: str
-    person: str
+    recordings: set[tuple[str, int]]
     revision: str | None
     prompt: str | None
     standing: bool

@@ -60,7 +60,7 @@ class Conductor:
         """Run the verifier, off the event loop if it is slow, and publish what has changed."""
         verifier = attempt.verifier
         before = verifier.progress.llr
-        if verifier.slow:
+        if verifier.pipeline.model.engine.slow:
             loop = asyncio.get_running_loop()
             result = await self._working(loop.run_in_executor(self._workers, work, *arguments))
         else:

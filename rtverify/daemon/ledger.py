@@ -57,9 +57,11 @@ class Ledger:
         return self._prepare(door, speaker, None, standing=True)
 
     def barred(self, attempt: Attempt) -> bool:
-        """Whether the member has been removed, replaced or shut out since the attempt began."""
+        """Whether the member has since been shut out, or has lost a recording, as by removal."""
         try:
-            return self.site.roster.admit(attempt.speaker, attempt.door).id != attempt.person
+            with self.site.store.transaction():
+                person = self.site.roster.admit(attempt.speaker, attempt.door)
+                return not attempt.recordings <= self._recordings(person.id)
         except ClaimError:
             return True
 
@@ -109,7 +111,7 @@ class Ledger:
         self.audit.forget_before(now - self.site.settings.log_days * DAY)
 
     def _prepare(self, door: str, speaker: str, prompt: str | None, *, standing: bool) -> Attempt:
-        with self.site.roster.database.transaction():
+        with self.site.store.transaction():
             person = self.site.roster.admit(speaker, door)
             verifier = self.site.verifier(
                 speaker,
@@ -117,8 +119,12 @@ class Ledger:
                 wait_seconds=None if standing else self.site.settings.claim_seconds,
                 pause_seconds=UTTERANCE_PAUSE_SECONDS if standing else None,
             )
-            revision = self.site.roster.revision
-        return Attempt(door, person.name, person.id, revision, prompt, standing, verifier)
+            revision = self.site.store.facts.revision
+            recordings = self._recordings(person.id)
+        return Attempt(door, person.name, recordings, revision, prompt, standing, verifier)
+
+    def _recordings(self, person: str) -> set[tuple[str, int]]:
+        return {(person, recording.id) for recording in self.site.store.recordings.of(person)}
 
     def _wait_seconds(self, attempt: Attempt) -> float:
         return max(

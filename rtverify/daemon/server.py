@@ -24,6 +24,7 @@ from rtverify.daemon.sockets import Sockets
 from rtverify.daemon.standing import StandingDoor
 from rtverify.daemon.systemd import notify
 from rtverify.errors import AudioError, RtverifyError
+from rtverify.site.health import remarks
 from rtverify.site.site import Site
 from rtverify.store import locks
 from rtverify.verify.outcome import Reason
@@ -52,8 +53,8 @@ def serve(site: Site) -> None:
     if list(inputs.values()).count(STANDARD_INPUT) > 1:
         raise RtverifyError("only one door can read standard input")
     with locks.holding(site.home, locks.DAEMON, json.dumps(inputs)):
-        site.roster.database.check()
-        for remark in site.remarks():
+        site.store.database.check()
+        for remark in remarks(site):
             log.warning("%s", remark)
         asyncio.run(Daemon(site).run())
 
@@ -177,7 +178,7 @@ class Daemon:
             await asyncio.sleep(TICK_SECONDS)
             attempts = [door.attempt for door in self._doors.values() if door.attempt]
             try:
-                if attempts and changes != (latest := self._site.roster.database.stamp()):
+                if attempts and changes != (latest := self._site.store.database.stamp()):
                     changes = latest
                     revision, barred = await asyncio.to_thread(self._look_up, attempts)
                     for attempt, out in zip(attempts, barred, strict=True):
@@ -192,4 +193,6 @@ class Daemon:
                 log.error("%s", error)
 
     def _look_up(self, attempts: list[Attempt]) -> tuple[str | None, list[bool]]:
-        return self._site.roster.revision, [self._ledger.barred(attempt) for attempt in attempts]
+        return self._site.store.facts.revision, [
+            self._ledger.barred(attempt) for attempt in attempts
+        ]

@@ -61,11 +61,11 @@ class StandingDoor(Door):
             await self.conductor.conduct(attempt, stream)
         finally:
             self.attempt = None
-        front = attempt.verifier.front
+        pipeline = attempt.verifier.pipeline
         for _ in range(0 if attempt.stopped else LONGEST_UTTERANCE_STEPS):
-            if front.quiet_seconds >= UTTERANCE_PAUSE_SECONDS:
+            if pipeline.endpointer.state.quiet_seconds >= UTTERANCE_PAUSE_SECONDS:
                 return
             heard = await anext(stream, None)
             if heard is None or isinstance(heard, Gap) or len(heard.samples) < STEP:
                 return
-            front.feed(heard.samples)
+            pipeline.feed(heard.samples)

@@ -1,36 +1,34 @@
 """Making a voiceprint, or adding to one."""
 
+import functools
 import secrets
+import time
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import msgspec
 
 from rtverify.common.names import clean_name
-from rtverify.enrolment.clips import Clip, Speech, analyse, speech_seconds
-from rtverify.errors import DamageError, EnrolmentError
-from rtverify.numeric.arrays import Floats
-from rtverify.site.site import FEW_VOICES, Site
+from rtverify.enrolment.clips import gather
+from rtverify.enrolment.screening import check_whose, screened
+from rtverify.errors import EnrolmentError
+from rtverify.site import recorded
+from rtverify.site.backend import Backend
+from rtverify.site.site import Site
+from rtverify.site.voices import LEAST_SPEECH_SECONDS, Derived
 from rtverify.store.changes import record_change
+from rtverify.store.recordings import Origin, Recording
 from rtverify.store.roster import Person
-from rtverify.verify.calibration import USUAL_SECONDS
-from rtverify.verify.checks.templates import Digits
-from rtverify.verify.voice import Segment, Voice, evenly
+from rtverify.verify.speech import Clip, Speech
 
-LEAST_SPEECH_SECONDS = 5.0
+LEAST_ADDED_SECONDS = 1.0
 GOOD_SPEECH_SECONDS = 10.0
-MOST_PASSAGES = 60
-MOST_TAKES = 6
+MOST_KEPT_SECONDS = 3600
+"""Of one person's recordings. Adding to a voiceprint analyses them all again."""
 
-# A likeness of 1 is that of a person's own enrolment speech, and 0 that of the site's impostors.
-# A weak engine finds many voices alike, so the LLR must agree.
-CLEAR_LLR = 4.0
-CLEARLY_OTHER = 0.25
-CLEARLY_SAME = 0.78
-CLEARLY_SAME_AMONG_FEW = 0.85
-"""A site of few voices cannot tell how much of a likeness is only its microphone."""
+REFINEMENT_DROPPED = "The site's refinement was dropped. Run rtverify refine again."
+FROM_FILES = Origin("file")
 
 
 class Enrolled(msgspec.Struct):
@@ -38,14 +36,14 @@ class Enrolled(msgspec.Struct):
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A voiceprint that is not yet stored."""
+class Draft(NamedTuple):
+    """A voiceprint that is not yet stored, and the new `speech` in it."""
 
     person: Person
+    backend: Backend
+    derived: Derived
     speech: Speech
-    voice: Voice
-    digits: Digits | None
+    warnings: list[str]
 
 
 def enroll(
@@ -56,120 +54,117 @@ def enroll(
     guest: bool | None = None,
     replace: bool = False,
     force: bool = False,
+    origin: Origin = FROM_FILES,
 ) -> Enrolled:
     """Enrol `name`, or add to their voiceprint; with `replace`, start it afresh.
 
     With `guest` left out, somebody new is a member and somebody known stays what they were.
     Unless `force`d, speech that is clearly not theirs, or clearly another's, is refused.
     """
-    name = clean_name(name)
-    speech = analyse(site.model, clips)
-    roster = site.roster
-    with roster.database.transaction(write=True):
-        new = draft(site, name, speech, guest=guest, replace=replace, force=force)
-        warnings = new.speech.warnings
-        if roster.drop_refinement():
-            warnings.append("The site's refinement was dropped. Run rtverify refine again.")
-        known = roster.find(name)
-        if known and replace:
-            roster.erase(known)
-        roster.save(new.person)
-        site.voices.save_voice(new.person, new.speech.segments, new.voice)
-        if new.digits:
-            site.voices.save_digits(new.person, new.speech.takes, new.digits)
-        how = "new" if not known else "replaced" if replace else "added to"
-        detail = f"{'guest' if new.person.guest else 'member'}, {how}" + ", forced" * force
-        record_change(site.home, "enrolled", person=new.person.name, detail=detail)
-    return Enrolled(new.person, warnings)
+    return Application(site, name, clips, guest=guest, replace=replace, force=force).store(origin)
 
 
-def draft(
-    site: Site, name: str, speech: Speech, *, guest: bool | None, replace: bool, force: bool
-) -> Draft:
-    known = site.roster.find(name)
-    adding = known if not replace else None
-    if (seconds := speech_seconds(speech.segments)) < (1.0 if adding else LEAST_SPEECH_SECONDS):
-        raise EnrolmentError(
-            f"there is only {seconds:.1f} s of speech, and a voiceprint needs"
-            f" {LEAST_SPEECH_SECONDS:.0f} s:"
-            " record about 30 seconds of talking"
-        )
-    segments, takes, warnings = _thinned(speech.segments), speech.takes, list(speech.warnings)
-    offered, voice = speech.segments, Voice.of(site.engine, segments)
-    if not force:
-        _check_whose(site, voice, known, replace=replace)
-    if adding:
-        offered = site.voices.segments(adding) + offered
-        segments = _thinned(offered)
-        voice = Voice.of(site.engine, segments)
-        if adding.digits:
-            both = zip(site.voices.takes(adding), takes or [[]] * 10, strict=True)
-            takes = [old + new for old, new in both]
-    if len(segments) < len(offered):
-        warnings.append("A voiceprint holds about 3 minutes of speech, so an even sample was kept.")
-    takes = [digit[-MOST_TAKES:] for digit in takes]
+class Application:
+    """Somebody's request to be enrolled. Nothing is changed until it is stored."""
 
-    person = msgspec.structs.replace(
-        known or Person("", name, False, False, None, None, date.today(), 0.0, False),
-        id=adding.id if adding else secrets.token_hex(8),
-        guest=bool(known and known.guest) if guest is None else guest,
-        speech_seconds=speech_seconds(segments),
-        digits=bool(takes),
-    )
-    if person.speech_seconds < GOOD_SPEECH_SECONDS:
-        warnings.append(
-            f"That is only {person.speech_seconds:.0f} s of speech. Enrolling more will help."
-        )
-    if person.guest and guest is None:
-        warnings.append(f"{person.name} is still a guest. To admit them, enrol with --member.")
-    return Draft(
-        person,
-        Speech(segments, takes, warnings),
-        voice,
-        Digits.from_takes(takes) if takes else None,
-    )
+    def __init__(
+        self,
+        site: Site,
+        name: str,
+        clips: Iterable[Clip],
+        *,
+        guest: bool | None = None,
+        replace: bool = False,
+        force: bool = False,
+    ) -> None:
+        self._site, self._name, self._offer = site, clean_name(name), gather(clips)
+        self._guest, self._replace, self._force = guest, replace, force
+        self._heard = functools.cache(lambda backend: screened(backend.model, self._offer))
+        self._heard(site.backend())  # before the site is locked
 
-
-def _thinned(segments: list[Segment]) -> list[Segment]:
-    return [segments[at] for at in evenly(len(segments), MOST_PASSAGES)]
-
-
-def _check_whose(site: Site, voice: Voice, known: Person | None, *, replace: bool) -> None:
-    def score(model: Floats) -> float:
-        return float(site.engine.scores(model[None], voice.samples).mean())
-
-    def weigh(person: Person) -> tuple[float, float]:
-        """The likeness of `voice` to them, and the LLR of an average segment of it."""
-        try:
-            theirs, gallery = site.voices.voice(person), site.gallery
-        except DamageError:
-            if person == known and not replace:
-                raise
-            return 0.0, 0.0
-        usual, found = gallery.usual_score(person.id, theirs), score(theirs.model)
-        against, standing = (
-            score(gallery.anti_model(person.id)),
-            gallery.standing(person.id, theirs),
-        )
-        llr = site.calibration.llr(found - against, USUAL_SECONDS, standing)
-        return (found - usual) / max(float(theirs.own.mean()) - usual, 1e-6), float(llr)
-
-    others = {}
-    for person in site.roster.people():
-        if person != known:
-            with suppress(DamageError):
-                others[person] = score(site.voices.model(person))
-    own, own_llr = weigh(known) if known else (0.0, 0.0)
-    if len(others) > site.calibration.least_others:
-        nearest = max(others, key=others.__getitem__)
-        likeness, llr = weigh(nearest)
-        clearly = CLEARLY_SAME if len(others) >= FEW_VOICES else CLEARLY_SAME_AMONG_FEW
-        if likeness > max(clearly, own) and llr > CLEAR_LLR:
+    def draft(self) -> Draft:
+        """What storing it would give, as the site is now."""
+        site = self._site
+        known = site.roster.find(self._name)
+        adding = None if self._replace else known
+        backend = site.backend(adding.model if adding else None)
+        new, _ = self._heard(backend)
+        if new.seconds < (LEAST_ADDED_SECONDS if adding else LEAST_SPEECH_SECONDS):
             raise EnrolmentError(
-                f"this is clearly {nearest.name}'s voice: enrol it under that name, or add --force"
+                f"there is only {new.seconds:.1f} s of speech, and a voiceprint needs"
+                f" {LEAST_SPEECH_SECONDS:.0f} s: record about 30 seconds of talking"
             )
-    if known and not replace and own < CLEARLY_OTHER and own_llr < 0:
-        raise EnrolmentError(
-            f"this is clearly not {known.name}'s voice: check the name, start afresh with"
-            " --replace, or add --force"
+        derived = backend.voices.derive(backend.voices.speech(None, [new]))
+        if not self._force:
+            check_whose(backend, derived.voice, self._name, replace=self._replace)
+        if adding:
+            backend, speech = self._added_to(adding)
+            derived = backend.voices.derive(speech)
+        person = known or Person(id="", name=self._name, enrolled=date.today(), model=backend.key)
+        person = msgspec.structs.replace(
+            derived.describing(person),
+            id=adding.id if adding else secrets.token_hex(8),
+            guest=person.guest if self._guest is None else self._guest,
         )
+        new, warnings = self._heard(backend)
+        offered_seconds = new.seconds + (adding.speech_seconds if adding else 0)
+        return Draft(
+            person, backend, derived, new, warnings + self._advice(person, offered_seconds)
+        )
+
+    def store(self, origin: Origin) -> Enrolled:
+        site, store = self._site, self._site.store
+        with store.transaction(write=True):
+            person, backend, derived, speech, warnings = self.draft()
+            if store.cache.drop_refinement():
+                warnings.append(REFINEMENT_DROPPED)
+            known = site.roster.find(self._name)
+            if known and self._replace:
+                site.roster.erase(known)
+            site.roster.save(person)
+            earlier = store.recordings.of(person.id)
+            like = Recording(
+                enrolment=earlier[-1].enrolment + 1 if earlier else 1,
+                origin=origin.kind,
+                door=origin.door,
+                time=time.time(),
+            )
+            if site.keeps_audio:
+                kept = list(recorded.as_audio(like, self._offer.clips))
+            else:
+                kept = [recorded.as_features(like, backend.model, speech)]
+            for recording, payload in kept:
+                store.recordings.add(person.id, recording, payload)
+            if sum(r.seconds for r in store.recordings.of(person.id)) > MOST_KEPT_SECONDS:
+                raise EnrolmentError(
+                    f"{person.name} would have over {MOST_KEPT_SECONDS // 60} minutes of"
+                    " recordings: run rtverify members drop on some, or start afresh with --replace"
+                )
+            backend.voices.save(person, derived)
+            how = "new" if not known else "replaced" if self._replace else "added to"
+            detail = f"{'guest' if person.guest else 'member'}, {how}" + ", forced" * self._force
+            record_change(site.home, "enrolled", person=person.name, detail=detail)
+        return Enrolled(person, warnings)
+
+    def _added_to(self, person: Person) -> tuple[Backend, Speech]:
+        """Somebody under an earlier model moves to the site's once it has all that they need."""
+        for backend in (self._site.backend(), self._site.backend(person.model)):
+            speech = backend.voices.speech(person, [self._heard(backend)[0]])
+            has_enough = speech.seconds >= LEAST_SPEECH_SECONDS
+            if backend.key == person.model or (has_enough and speech.has_digits >= person.digits):
+                break
+        return backend, speech
+
+    def _advice(self, person: Person, offered_seconds: float) -> list[str]:
+        advice = []
+        if person.speech_seconds < offered_seconds - LEAST_ADDED_SECONDS:
+            advice.append(
+                "A voiceprint holds about 3 minutes of speech, so an even sample is used."
+            )
+        if person.speech_seconds < GOOD_SPEECH_SECONDS:
+            advice.append(
+                f"That is only {person.speech_seconds:.0f} s of speech. Enrolling more will help."
+            )
+        if person.guest and self._guest is None:
+            advice.append(f"{person.name} is still a guest. To admit them, enrol with --member.")
+        return advice

@@ -1,13 +1,17 @@
 """Voiceprints for the recordings that a trial list claims, whose speakers may also be enrolled."""
 
 import functools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
-import numpy as np
-
-from rtverify.enrolment.clips import analyse, read_clips
+from rtverify.common.names import name_key
+from rtverify.enrolment.clips import gather, read_clips
+from rtverify.enrolment.screening import screened
+from rtverify.evaluation.trials import Trial
+from rtverify.site.backend import Backend
 from rtverify.site.site import Site
-from rtverify.verify.calibration import USUAL_SECONDS
 from rtverify.verify.gallery import Gallery, Voiceprint
+from rtverify.verify.likeness import likeness
 from rtverify.verify.voice import Voice
 
 SAME_SPEAKER_LLR = 2.0
@@ -25,39 +29,44 @@ class ClaimedRecordings:
     so the speech under test cannot remove a rival.
     """
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._gallery = backend, backend.gallery
         self._gallery_without = functools.lru_cache(GALLERIES_KEPT)(self._load_gallery)
 
     def voiceprint(self, path: str) -> Voiceprint:
-        site = self._site
-        voice = Voice.of(site.engine, analyse(site.model, read_clips([path])).segments)
-        same = frozenset(id_ for id_ in self._voices if self._is_same(id_, voice))
+        model = self._backend.model
+        speech, _ = screened(model, gather(read_clips([path])))
+        voice = Voice.of(model, speech.segments)
+        same = frozenset(id_ for id_ in self._gallery.ids if self._is_same(id_, voice))
         return self._gallery_without(same).voiceprint(path, voice)
-
-    @functools.cached_property
-    def _voices(self) -> dict[str, Voice]:
-        """Those of the site's own gallery."""
-        site = self._site
-        with site.roster.database.transaction():
-            people = {person.id: person for person in site.roster.people()}
-            return {id_: site.voices.voice(people[id_]) for id_ in site.gallery.ids}
 
     def _is_same(self, id_: str, voice: Voice) -> bool:
         """Each voice is also tried as if alone, since one enrolled twice is its own rival."""
-        galleries = [self._gallery_without(frozenset())]
-        if not self._site.calibration.least_others:
-            galleries.append(Gallery(self._site.engine, {}))
-        return any(self._llr(gallery, id_, voice) > SAME_SPEAKER_LLR for gallery in galleries)
-
-    def _llr(self, gallery: Gallery, id_: str, voice: Voice) -> float:
-        """That an average segment of `voice` is the enrolled voice `id_`."""
-        theirs = self._voices[id_]
-        models = np.stack([theirs.model, gallery.anti_model(id_)])
-        target, anti = self._site.engine.scores(models, voice.samples).mean(axis=1)
-        standing = gallery.standing(id_, theirs)
-        return float(self._site.calibration.llr(target - anti, USUAL_SECONDS, standing))
+        engine, calibration = self._backend.model.engine, self._backend.calibration
+        galleries = (
+            [self._gallery, Gallery(engine, {})] if calibration.is_fitted else [self._gallery]
+        )
+        theirs = self._gallery.voices[id_]
+        return any(
+            likeness(engine, calibration, gallery, id_, theirs, voice).llr > SAME_SPEAKER_LLR
+            for gallery in galleries
+        )
 
     def _load_gallery(self, left_out: frozenset[str]) -> Gallery:
-        voices = {id_: voice for id_, voice in self._voices.items() if id_ not in left_out}
-        return Gallery(self._site.engine, voices)
+        voices = {id_: voice for id_, voice in self._gallery.voices.items() if id_ not in left_out}
+        return Gallery(self._backend.model.engine, voices)
+
+
+def noting_namesakes(
+    site: Site, trials: Iterable[Trial], notify: Callable[[str], None]
+) -> Iterator[Trial]:
+    """`trials`, with a note for each claimed recording that has somebody's name."""
+    names = {name_key(person.name) for person in site.roster.people()}
+    for trial in trials:
+        if trial.enrolment and name_key(trial.speaker) in names and Path(trial.enrolment).exists():
+            names.remove(name_key(trial.speaker))
+            notify(
+                f"{trial.speaker} is both a recording and somebody enrolled. The recording is"
+                " claimed: rename it to claim the person."
+            )
+        yield trial

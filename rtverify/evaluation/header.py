@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rtverify.errors import RtverifyError
-from rtverify.evaluation.labels import NONTARGET, PROMPT_LABELS, TARGET, meaning
+from rtverify.evaluation.labels import NONTARGET, OWN_VOICE_LABELS, TARGET, meaning
 
 # Where several columns could hold a field, the earlier word here wins.
 ENROLMENT_WORDS = ("enrol", "enroll", "enrolment", "enrollment", "modelid")
@@ -76,7 +76,7 @@ def _words(heading: str) -> set[str]:
 
 def _check_yes_or_no(heading: str, label: str) -> None:
     """A column headed `target` may hold names or ticks, which would all count as impostors."""
-    if meaning(label) in (TARGET, NONTARGET, *PROMPT_LABELS):
+    if meaning(label) in (TARGET, NONTARGET, *OWN_VOICE_LABELS):
         return
     words = _words(heading)
     if words.intersection(YES_OR_NO_WORDS) and "label" not in words:

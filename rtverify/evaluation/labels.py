@@ -8,8 +8,8 @@ from rtverify.errors import RtverifyError
 
 TARGET = "target"
 NONTARGET = "nontarget"
-PROMPT_LABELS = ("replay", "near-miss")
-"""These are the member's own voice saying the wrong digits, and so no test of the voice."""
+OWN_VOICE_LABELS = ("replay", "near-miss", "spliced")
+"""These should be rejected although the voice is the member's, and so are no test of the voice."""
 
 SPELLINGS = {
     TARGET: (

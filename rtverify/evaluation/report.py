@@ -35,8 +35,8 @@ def report(title: str, scores: Scores, summary: Summary) -> str:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(title)}</title><style>{_STYLE}</style>",
             f"<h1>{escape(title)}</h1>",
-            "<table><tr><th>Measure</th><th>Value</th><th>95% interval, by"
-            " speaker</th><th></th></tr>",
+            "<table><tr><th>Measure</th><th>Value</th>",
+            "<th>95% interval, by speaker</th><th></th></tr>",
             f"{rows}</table>",
             *(f"<p>{escape(line)}</p>" for line in remarks(summary)),
             *(

@@ -1,43 +1,20 @@
-"""Running a list of trials: each recording analysed once, on all cores, in constant memory."""
+"""What `score` makes of each trial: the door's own decision."""
 
 import functools
-import itertools
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from pathlib import Path
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import msgspec
 
-from rtverify.audio.files import read_audio
-from rtverify.common.parallel import Report, ordered_map, silent
-from rtverify.errors import AudioError, ClaimError, EnrolmentError, RtverifyError
-from rtverify.evaluation.claimed import ClaimedRecordings
+from rtverify.common.parallel import Report, silent
+from rtverify.evaluation.runner import Runner
 from rtverify.evaluation.scores import ScoreLine, Trace
 from rtverify.evaluation.trials import Trial
 from rtverify.site.site import Site
-from rtverify.verify.checks.templates import Digits
-from rtverify.verify.gallery import Voiceprint
-from rtverify.verify.looks import SequentialTest
-from rtverify.verify.pipeline import Hearing
-from rtverify.verify.stopping import Rule
-
-R = TypeVar("R")
-
-CLAIMS_KEPT = 1024
-FILES_A_JOB = 4
-FILES_WORTH_FORKING = 16
-_A_PROMPT = "01234"
-
-
-class Claim(NamedTuple):
-    """A trial without its label, which therefore cannot affect the result."""
-
-    path: str
-    speaker: str
-    prompt: str | None
-    enrolment: str | None
+from rtverify.verify.outcome import Reason
+from rtverify.verify.pipeline import FeaturePipeline
+from rtverify.verify.policy import Limits
+from rtverify.verify.verifier import ClaimedVoice, Verifier
 
 
 class Result(msgspec.Struct, array_like=True):
@@ -51,141 +28,35 @@ class Result(msgspec.Struct, array_like=True):
     trace: Trace | None = None
 
 
-def decide(
-    site: Site,
-    hearing: Hearing,
-    voiceprint: Voiceprint,
-    rule: Rule,
-    prompt: tuple[Digits, str] | None,
-) -> Result:
-    test = SequentialTest(hearing, voiceprint, rule, site.limits, prompt)
-    made = test.conclude()
-    trace = [
-        (look.seconds, round(look.llr, 2), round(look.lower, 2), round(look.upper, 2))
-        for look in test.looks
-    ]
-    return Result(
-        made.reason,
-        made.llr,
-        made.decided_at,
-        test.final_llr(),
-        made.speech_seconds,
-        made.prompted,
-        None,
-        trace,
-    )
-
-
 def score(
     site: Site, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
 ) -> Iterator[ScoreLine]:
     """A line for each trial, in order. One that cannot be scored is a reject with an `error`."""
-    runner = Runner(site, decide, lambda code, message: Result(code, error=message), Result)
+    judge = functools.partial(_decide, site.settings.limits)
+    runner = Runner(site, judge, lambda code, message: Result(code, error=message), Result)
     for trial, result in runner.run(trials, jobs, report):
-        verdict: Literal["accept", "reject"] = "accept" if result.reason == "match" else "reject"
-        yield ScoreLine(
-            trial.speaker, trial.file, trial.label, verdict, *msgspec.structs.astuple(result)
+        verdict: Literal["accept", "reject"] = (
+            "accept" if result.reason == Reason.MATCH else "reject"
         )
+        fields = msgspec.structs.astuple(result)
+        yield ScoreLine(trial.speaker, trial.file, trial.label, verdict, *fields)
 
 
-class Runner(Generic[R]):
-    """Gives each trial what `judge` makes of it, or else what `excuse` makes of its error."""
-
-    def __init__(
-        self,
-        site: Site,
-        judge: Callable[[Site, Hearing, Voiceprint, Rule, tuple[Digits, str] | None], R],
-        excuse: Callable[[str, str], R],
-        kind: type[R],
-    ) -> None:
-        self._site, self._judge, self._excuse = site, judge, excuse
-        self._decode = msgspec.msgpack.Decoder(kind).decode
-        self._prepare = functools.lru_cache(CLAIMS_KEPT)(self._prepare_afresh)
-        self._recordings = ClaimedRecordings(site)
-
-    def run(
-        self, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
-    ) -> Iterator[tuple[Trial, R]]:
-        """The list is sorted by recording, and back again, in a temporary database on disk."""
-        try:
-            with closing(sqlite3.connect("")) as table:
-                yield from self._run(table, trials, jobs, report)
-        except sqlite3.Error as error:
-            raise RtverifyError(f"cannot keep the list in the temporary folder: {error}") from error
-
-    def _run(
-        self, table: sqlite3.Connection, trials: Iterable[Trial], jobs: int | None, report: Report
-    ) -> Iterator[tuple[Trial, R]]:
-        pack = msgspec.msgpack.encode
-        table.executescript(
-            "PRAGMA journal_mode=OFF; CREATE TABLE trials (path, claim, trial);"
-            "CREATE TABLE results (claim PRIMARY KEY, result)"
-        )
-        rows = (
-            (t.path, pack(Claim(t.path, t.speaker, t.prompt, t.enrolment)), pack(t)) for t in trials
-        )
-        table.executemany("INSERT INTO trials VALUES (?, ?, ?)", rows)
-        table.execute(
-            "CREATE TABLE claims AS SELECT DISTINCT path, claim FROM trials ORDER BY path"
-        )
-        (files,) = table.execute("SELECT count(DISTINCT path) FROM claims").fetchone()
-        by_file = itertools.groupby(
-            table.execute("SELECT * FROM claims ORDER BY rowid"), lambda row: row[0]
-        )
-        groups = ([claim for _, claim in group] for _, group in by_file)
-        batches = iter(lambda: list(itertools.islice(groups, FILES_A_JOB)), [])
-        if files < FILES_WORTH_FORKING and not self._site.engine.slow:
-            jobs = 1
-        _ = self._site.gallery  # made once, before the workers are forked
-        for done, results in enumerate(
-            ordered_map(self._batch, batches, jobs, self._site.reconnect)
-        ):
-            table.executemany("INSERT INTO results VALUES (?, ?)", results)
-            report("Scoring", (done + 1) * FILES_A_JOB, files)
-        unpack = msgspec.msgpack.Decoder(Trial).decode
-        query = (
-            "SELECT trial, result FROM trials CROSS JOIN results USING (claim) ORDER BY"
-            " trials.rowid"
-        )
-        for trial, result in table.execute(query):
-            yield unpack(trial), self._decode(result)
-
-    def _batch(self, files: list[list[bytes]]) -> list[tuple[bytes, bytes]]:
-        results: list[tuple[bytes, bytes]] = []
-        for keys in files:
-            claims = [Claim(*msgspec.msgpack.decode(key)) for key in keys]
-            results += zip(keys, map(msgspec.msgpack.encode, self._file(claims)), strict=True)
-        return results
-
-    def _file(self, claims: list[Claim]) -> Iterator[R]:
-        model = self._site.model
-        try:
-            hearing = Hearing.of(model.features, model.engine, read_audio(claims[0].path))
-        except AudioError as error:
-            yield from [self._excuse("unreadable", str(error))] * len(claims)
-            return
-        for claim in claims:
-            try:
-                voiceprint, rule, digits = self._prepare(
-                    claim.speaker, claim.enrolment, bool(claim.prompt)
-                )
-            except ClaimError as error:
-                yield self._excuse(error.code, error.message)
-            except (AudioError, EnrolmentError) as error:
-                yield self._excuse("unreadable", str(error))
-            else:
-                prompt = (digits, claim.prompt) if digits and claim.prompt else None
-                yield self._judge(self._site, hearing, voiceprint, rule, prompt)
-
-    def _prepare_afresh(
-        self, speaker: str, enrolment: str | None, prompted: bool
-    ) -> tuple[Voiceprint, Rule, Digits | None]:
-        site = self._site
-        # A member may be named like a recording, and is meant only if there is no such recording.
-        if enrolment is None or (site.roster.find(speaker) and not Path(enrolment).exists()):
-            voiceprint, rule, prompt = site.claim(speaker, _A_PROMPT if prompted else None)
-            return voiceprint, rule, prompt and prompt[0]
-        if prompted:
-            raise ClaimError("no_digits", f"{speaker} is a recording, which has no enrolled digits")
-        voiceprint = self._recordings.voiceprint(enrolment)
-        return voiceprint, site.rule(voiceprint), None
+def _decide(
+    limits: Limits, claimed: ClaimedVoice, pipeline: FeaturePipeline, prompt: str | None
+) -> Result:
+    verifier = Verifier(claimed, limits, prompt, pipeline)
+    decision = verifier.finish()
+    by_seconds = {look.evidence.speech_seconds: reading for look, reading in verifier.history}
+    return Result(
+        reason=decision.reason,
+        llr=decision.llr,
+        decided_at=decision.decided_at,
+        final_llr=verifier.final_llr(),
+        speech_seconds=decision.speech_seconds,
+        prompted=decision.prompted,
+        trace=[
+            (seconds, round(float(r.llr), 2), round(float(r.lower), 2), round(float(r.upper), 2))
+            for seconds, r in by_seconds.items()
+        ],
+    )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from rtverify.audio.corpus import kaldi_paths
 from rtverify.audio.folders import SUFFIXES
 from rtverify.common.text import line_error, numbered_lines
 from rtverify.errors import RtverifyError
@@ -50,6 +51,12 @@ class _Recordings:
 
     def exists(self, file: str) -> bool:
         return os.path.isfile(self.locate(file))  # noqa: PTH113 (Path raises on a long name)
+
+
+def read_list(path: Path, data: Path | None, notify: Callable[[str], None]) -> Iterator[Trial]:
+    """`data` is the folder that paths are relative to, or a Kaldi data directory."""
+    kaldi = kaldi_paths(data) if data and (data / "wav.scp").exists() else None
+    return read_trials(path, data, kaldi, notify)
 
 
 def read_trials(

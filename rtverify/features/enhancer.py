@@ -4,6 +4,7 @@ It sees each frame beside its recent past, the noise floor and two frames ahead,
 the running peak, so the level of the input does not matter.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,12 +19,9 @@ INPUTS = 5 * BANDS
 OUTPUTS = BANDS + 1
 """For each band the logit of the share of its amplitude that is speech; then that of speech."""
 
-GAIN_POWER = 1.5
-LEAST_GAIN = 0.05
 SILENCE = -9.0
 """A frame whose log energies average less than this is digital silence."""
 
-_MOST_LOSS = np.float32(np.log(1 / LEAST_GAIN - 1))
 _SILENT = -4.0  # below anything that sound gives
 _FLOOR, _RECENT, _AVERAGE, _SCALARS = range(4)
 
@@ -65,17 +63,17 @@ class Enhancer:
     def arrays(self) -> Arrays:
         return {f"enhancer_{index}": layer for index, layer in enumerate(self.layers)}
 
-    def __call__(self, energies: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-        """The cleaned log energies, and each frame's log odds of being speech."""
+    def __call__(self, inputs: Floats, least_gain: float) -> tuple[Floats, Floats]:
+        """Each band's log gain, and each frame's log odds of being speech."""
         silent = inputs[:, 0] == _SILENT
         logits = inputs
         for dense in self._dense:
             logits = dense(logits)
         loss = np.negative(logits[:, :BANDS])  # of gain: -log(sigmoid(logit)), up to a limit
-        np.exp(np.minimum(loss, _MOST_LOSS, out=loss), out=loss)
+        np.exp(np.minimum(loss, np.float32(math.log(1 / least_gain - 1)), out=loss), out=loss)
         loss += np.float32(1)
         odds = np.where(silent, np.float32(-20), logits[:, BANDS])
-        return energies - np.float32(GAIN_POWER) * np.log(loss, out=loss), odds
+        return np.negative(np.log(loss, out=loss), out=loss), odds
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])")

@@ -47,7 +47,6 @@ class Filterbank:
     bands: int
     low_hz: float
     high_hz: float
-    window: Window = "povey"
 
     @functools.cached_property
     def _filters(self) -> tuple[Ints, Floats]:

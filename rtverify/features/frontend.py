@@ -3,16 +3,24 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import msgspec
 import numpy as np
 
-from rtverify.audio import FRAME_RATE
+from rtverify.audio import RATE
 from rtverify.audio.steps import STEP, whole_steps
 from rtverify.features.enhancer import BANDS, LOOKAHEAD, Context, Enhancer
-from rtverify.features.filterbank import HOP, WINDOW, Filterbank, cosine_transform, power_spectra
+from rtverify.features.filterbank import (
+    HOP,
+    WINDOW,
+    Filterbank,
+    Window,
+    cosine_transform,
+    power_spectra,
+)
 from rtverify.features.vad import BLOCK, Vad
-from rtverify.numeric.arrays import Flags, Floats, Ints, single
+from rtverify.numeric.arrays import Flags, Floats, Ints
 from rtverify.numeric.dense import Dense
 from rtverify.numeric.jit import kernel
 
@@ -21,6 +29,7 @@ DELAY = LOOKAHEAD + DELTA_REACH
 """Frames come out this many after they went in."""
 
 MEL = Filterbank(BANDS, 40, 7600)
+NETWORK_MEL = Filterbank(80, 20, RATE / 2)
 BATCH = 50 * STEP
 
 
@@ -43,22 +52,36 @@ class Frames(NamedTuple):
 
     @staticmethod
     def join(parts: "list[Frames]") -> "Frames":
-        return (
-            parts[0] if len(parts) == 1 else Frames(*map(np.concatenate, zip(*parts, strict=True)))
-        )
+        if len(parts) == 1:
+            return parts[0]
+        return Frames(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class FrontEndParameters(msgspec.Struct, frozen=True, kw_only=True):
+    """The defaults were chosen on the dev tests. A model file holds its own."""
+
+    cepstra: Annotated[int, msgspec.Meta(ge=6, le=BANDS)] = 20
+
+    filterbank_window: Window | None = None
+    """If set, the engine scores an 80-band filterbank with this window in place of the MFCCs."""
+
+    vad_aggressiveness: Annotated[int, msgspec.Meta(ge=0, le=3)] = 1
+
+    gain_power: Annotated[float, msgspec.Meta(ge=0, le=10)] = 1.5
+    least_gain: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
+    """The enhancer's gain for a band, no less than `least_gain`, is raised to `gain_power`."""
 
 
 @dataclass(frozen=True)
-class Features:
-    """How a model hears. With a `filterbank`, its engine scores that in place of the MFCCs."""
+class FeatureConfig:
+    """How a model's features are made."""
 
     enhancer: Enhancer
-    cepstra: int
-    filterbank: Filterbank | None = None
+    parameters: FrontEndParameters
 
     @functools.cached_property
     def to_cepstra(self) -> Dense:
-        return Dense(cosine_transform(BANDS, self.cepstra))
+        return Dense(cosine_transform(BANDS, self.parameters.cepstra))
 
     def of(self, samples: Floats) -> Frames:
         """The frames of a whole recording."""
@@ -100,72 +123,37 @@ class Deltas:
 
 
 class FrontEnd:
-    def __init__(self, features: Features) -> None:
-        self._features = features
-        self._vad, self._context = Vad(), Context()
+    """One stream's state."""
+
+    def __init__(self, config: FeatureConfig) -> None:
+        self._config, self._window = config, config.parameters.filterbank_window
+        self._vad, self._context = Vad(config.parameters.vad_aggressiveness), Context()
         self._samples: Delay | None = None
         self._deltas = Deltas()
         self._voiced = Delay(np.zeros(DELAY - 2, bool))  # early, as WebRTC is slow to start
         self._odds = Delay(np.full(DELTA_REACH, -10, np.float32))
         self._energies = Delay(np.zeros((DELTA_REACH, BANDS), np.float32))
-        bank = features.filterbank
-        self._bank = Delay(np.zeros((DELAY, bank.bands if bank else 0), np.float32))
-        self.quiet_seconds = 0.0
+        self._filterbank = Delay(np.zeros((DELAY, NETWORK_MEL.bands), np.float32))
 
     def feed(self, samples: Floats) -> Frames:
         """The next frames, from a whole number of steps."""
         if not len(samples) or len(samples) % STEP:
             raise ValueError(f"expected a multiple of {STEP} samples, got {len(samples)}")
+        config, parameters = self._config, self._config.parameters
         self._samples = self._samples or Delay(np.full(WINDOW - HOP, samples[0], np.float32))
-        windowed = self._samples.joined(samples)
-        power = power_spectra(windowed)
+        overlapping = self._samples.joined(samples)
+        power = power_spectra(overlapping)
         energies, inputs = self._context(MEL(power))
-        cleaned, odds = self._features.enhancer(energies, inputs)
-        mfcc = self._deltas(self._features.to_cepstra(cleaned))
-
+        log_gains, odds = config.enhancer(inputs, parameters.least_gain)
+        cleaned = energies + np.float32(parameters.gain_power) * log_gains
+        features = mfcc = self._deltas(config.to_cepstra(cleaned))
+        if self._window:
+            if self._window != "povey":
+                power = power_spectra(overlapping, self._window)
+            features = self._filterbank(NETWORK_MEL(power))
         voiced = self._voiced(self._vad(samples).repeat(BLOCK // HOP))
         odds = self._odds(odds)
-        speech = voiced & (odds > 0)
-        since = int(speech[::-1].argmax())
-        self.quiet_seconds = (
-            since / FRAME_RATE
-            if speech[-1 - since]
-            else self.quiet_seconds + len(speech) / FRAME_RATE
-        )
-        bank = self._features.filterbank
-        if bank and bank.window != MEL.window:
-            power = power_spectra(windowed, bank.window)
-        return Frames(
-            speech,
-            voiced,
-            odds,
-            self._energies(energies),
-            mfcc,
-            self._bank(bank(power)) if bank else mfcc,
-        )
-
-
-class OnlineCmn:
-    """Takes from each speech frame's cepstra their mean so far, drawn towards `prior`.
-
-    The level is removed in full. The rest of the long-term spectrum is partly the microphone and
-    partly the voice, so it is removed only as fast as `PRIOR_FRAMES` are outweighed.
-    """
-
-    PRIOR_FRAMES = 100.0
-
-    def __init__(self, prior: Floats) -> None:
-        self._prior = single(prior)
-        self._sums = np.zeros(len(prior) + 1, np.float32)
-
-    def __call__(self, mfcc: Floats) -> Floats:
-        if mfcc.shape[1] < len(self._prior):
-            raise ValueError(
-                f"expected at least {len(self._prior)} cepstra, got shape {mfcc.shape}"
-            )
-        normalised = np.array(mfcc, np.float32, order="C")
-        _subtract_running_mean(normalised, self._prior, self.PRIOR_FRAMES, self._sums)
-        return normalised
+        return Frames(voiced & (odds > 0), voiced, odds, self._energies(energies), mfcc, features)
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1])")
@@ -176,13 +164,3 @@ def _with_deltas(cepstra: Floats, mfcc: Floats) -> None:
             near, far = cepstra[t + 3, j] - cepstra[t + 1, j], cepstra[t + 4, j] - cepstra[t, j]
             mfcc[t, j] = cepstra[t + 2, j]
             mfcc[t, size + j] = np.float32(0.1) * (near + far + far)
-
-
-@kernel("void(f4[:, ::1], f4[::1], f4, f4[::1])")
-def _subtract_running_mean(mfcc: Floats, prior: Floats, weight: float, sums: Floats) -> None:
-    for t in range(len(mfcc)):
-        sums[-1] += 1
-        for j in range(len(prior)):
-            centred = mfcc[t, j] - prior[j]
-            sums[j] += centred
-            mfcc[t, j] = centred - sums[j] / (sums[-1] + weight * np.float32(j > 0))

@@ -10,15 +10,14 @@ from rtverify.numeric.arrays import Flags, Floats, Ints
 from rtverify.numeric.jit import kernel
 
 BLOCK = RATE // 50
-AGGRESSIVENESS = 1
 LOUDEST_RMS = 3000.0
 PEAK_DECAY = 0.997
 LEAST_RMS = 1e-5
 
 
 class Vad:
-    def __init__(self) -> None:
-        self._detector = webrtcvad.Vad(AGGRESSIVENESS)
+    def __init__(self, aggressiveness: int) -> None:
+        self._detector = webrtcvad.Vad(aggressiveness)
         self._peak = 0.0
 
     def __call__(self, samples: Floats) -> Flags:

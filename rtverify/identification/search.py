@@ -1,28 +1,20 @@
 """Which member is speaking, or nobody: posteriors, and the choice of least risk."""
 
-import csv
-import itertools
-import math
-import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from rtverify.common.names import name_key
-from rtverify.common.text import line_error, numbered_lines
-from rtverify.errors import ClaimError, RtverifyError
+from rtverify.errors import RtverifyError
+from rtverify.identification.losses import Losses
 from rtverify.numeric.arrays import Floats
 from rtverify.site.site import Site
-from rtverify.verify.looks import SequentialTest
-from rtverify.verify.pipeline import Hearing
+from rtverify.verify.pipeline import Pipelines
+from rtverify.verify.verifier import Verifier
 
 NOBODY = "nobody"
 NOBODY_PRIOR = 0.5
-
-Losses = Mapping[tuple[str, str], float]
-"""By truth and choice. A pair that is left out loses 0 if they agree, and else 1."""
 
 
 class Candidate(msgspec.Struct):
@@ -51,12 +43,7 @@ def identify(
     losses: Losses | None = None,
 ) -> Identity:
     """Those with no prior share what is left, half of it going to nobody."""
-    members = []
-    for person in site.roster.people():
-        try:
-            members.append(site.roster.admit(person.name))
-        except ClaimError:
-            continue
+    members = [person for person in site.roster.people() if not person.refusal()]
     names = [None, *(member.name for member in members)]
     places = {NOBODY: 0} | {name_key(m.name): at for at, m in enumerate(members, 1)}
     places[f"({NOBODY})"] = 0  # in case a member has that name
@@ -67,18 +54,15 @@ def identify(
         return places[name_key(name)]
 
     prior = _priors({place(name): chance for name, chance in (priors or {}).items()}, len(names))
-    hearing = Hearing.of(site.model.features, site.engine, samples)
+    pipelines = Pipelines(samples)
     llrs: list[float | None] = [0.0]
     passes = [True]
     for member in members:
-        voiceprint = site.voiceprint(member)
-        test = SequentialTest(hearing, voiceprint, site.rule(voiceprint, len(members)), site.limits)
-        passes.append(test.conclude().accepted)
-        llrs.append(test.final_llr())
-    with np.errstate(divide="ignore"):
-        joint = np.log(np.maximum(prior, 1e-300)) + [
-            -np.inf if llr is None else llr for llr in llrs
-        ]
+        claimed = site.claim(member.name, searched=len(members))
+        verifier = Verifier(claimed, site.settings.limits, None, pipelines.under(claimed.model))
+        passes.append(verifier.finish().accepted)
+        llrs.append(verifier.final_llr())
+    joint = np.log(np.maximum(prior, 1e-300)) + [-np.inf if llr is None else llr for llr in llrs]
     posterior = np.exp(joint - np.logaddexp.reduce(joint))
     risk = 1 - posterior
     for (truth, choice), loss in (losses or {}).items():
@@ -106,51 +90,3 @@ def _priors(given: dict[int, float], size: int) -> Floats:
         prior[rest.pop(0)] = max(left, 0) * NOBODY_PRIOR
     prior[rest] = max(1 - prior.sum(), 0) / max(len(rest), 1)
     return prior
-
-
-def read_losses(path: Path) -> Losses:
-    """A table with a column for each choice and a row for each truth, both headed by name."""
-    losses: dict[tuple[str, str], float] = {}
-    choices, separator = None, ","
-    for number, line in numbered_lines(path):
-        if choices is None:
-            separator = max(",;\t", key=line.count)
-        try:
-            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            truth, *cells = (cell.strip() for cell in row)
-            if not any(cells):
-                continue
-            if choices is None:
-                choices = cells
-                continue
-            for choice, cell in itertools.zip_longest(choices, cells):
-                if cell and not choice:
-                    raise RtverifyError(f"{cell!r} is in a column that has no heading")
-                if cell:
-                    losses[truth, choice] = _loss(cell, separator)
-        except (RtverifyError, csv.Error) as error:
-            raise line_error(path, number, str(error)) from error
-    if not losses:
-        raise RtverifyError(
-            f"{path} needs a heading of choices, then a row of losses for each truth"
-        )
-    return losses
-
-
-def _loss(cell: str, separator: str) -> float:
-    """Spreadsheets that write decimal commas save with semicolons, and write 1000 as 1.000."""
-    thousands = "." if separator == ";" else ","
-    whole, _, fraction = cell.partition(thousands)
-    if re.fullmatch(r"[1-9]\d{0,2}", whole) and re.fullmatch(r"\d{3}", fraction):
-        raise RtverifyError(
-            f"the loss {cell!r} is ambiguous: write {whole}{fraction}, or {cell}0 for a fraction"
-        )
-    try:
-        loss = float(cell.replace(",", "."))
-    except ValueError:
-        loss = math.nan
-    if not 0 <= loss < math.inf:
-        raise RtverifyError(
-            f"a loss is a number from 0 up, such as 2.5 or 1250 with no separator, not {cell!r}"
-        )
-    return loss

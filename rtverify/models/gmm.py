@@ -10,7 +10,6 @@ from rtverify.numeric.arrays import Floats, Ints, single
 from rtverify.numeric.dense import Dense
 from rtverify.numeric.jit import kernel
 
-SCORING_BEAM = 6.0
 TRAINING_BEAM = 12.0
 """A component this many nats below a frame's best one is taken to have no share in it."""
 
@@ -37,18 +36,18 @@ class Alignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistics:
-    """All that EM needs to know of some frames. Those of two sets of frames add up."""
+    """The zeroth-, first- and second-order statistics that EM needs. Two sets of them add up."""
 
-    counts: Floats
-    sums: Floats
-    squares: Floats
+    zeroth: Floats
+    first: Floats
+    second: Floats
     log_likelihood: float
 
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics(
-            self.counts + other.counts,
-            self.sums + other.sums,
-            self.squares + other.squares,
+            self.zeroth + other.zeroth,
+            self.first + other.first,
+            self.second + other.second,
             self.log_likelihood + other.log_likelihood,
         )
 
@@ -69,6 +68,19 @@ class Gmm:
             raise ValueError("weights and variances must be above zero")
 
     @functools.cached_property
+    def deviations(self) -> Floats:
+        return single(np.sqrt(self.variances))
+
+    @functools.cached_property
+    def half_precisions(self) -> Floats:
+        return single(0.5 / self.variances)
+
+    @functools.cached_property
+    def log_peaks(self) -> Floats:
+        """log p(frame, component) for a frame at that component's mean."""
+        return single(np.log(self.weights) - 0.5 * np.log(2 * np.pi * self.variances).sum(axis=1))
+
+    @functools.cached_property
     def _quadratic(self) -> Dense:
         precisions = 1 / self.variances.astype(np.float64)
         constants = (self.means**2 * precisions + np.log(2 * np.pi * self.variances)).sum(axis=1)
@@ -79,16 +91,14 @@ class Gmm:
         """log p(frame, component), shape (frames, components)."""
         return self._quadratic(with_squares(frames))
 
-    def align(self, frames: Floats, beam: float = SCORING_BEAM) -> Alignment:
+    def align(self, frames: Floats, beam: float) -> Alignment:
         """A `beam` of 0 gives each frame wholly to its best component."""
         parts = []
         for at in range(0, max(len(frames), 1), _BLOCK):
             joint = self.joint(frames[at : at + _BLOCK])
             start, likelihood = np.zeros(len(joint) + 1, np.int64), np.empty(len(joint), np.float32)
-            component, posterior = (
-                np.empty(joint.size + 1, np.int32),
-                np.empty(joint.size, np.float32),
-            )
+            component = np.empty(joint.size + 1, np.int32)
+            posterior = np.empty(joint.size, np.float32)
             _prune(joint, beam, start, component, posterior, likelihood)
             used = start[-1]
             parts.append(
@@ -98,15 +108,16 @@ class Gmm:
 
     def statistics(self, frames: Floats, beam: float = TRAINING_BEAM) -> Statistics:
         size, dimensions = self.means.shape
-        counts, sums, total = np.zeros(size), np.zeros((size, 2 * dimensions)), 0.0
+        zeroth, moments, total = np.zeros(size), np.zeros((size, 2 * dimensions)), 0.0
         for at in range(0, len(frames), 20 * _BLOCK):  # float32 within a block, float64 across
             block = single(frames[at : at + 20 * _BLOCK])
             alignment = self.align(block, beam)
-            block_counts, block_sums = weighted_sums(with_squares(block), alignment, size)
-            counts += block_counts
-            sums += block_sums
+            block_zeroth, block_moments = (np.zeros_like(x, np.float32) for x in (zeroth, moments))
+            accumulate(with_squares(block), 0, alignment, block_zeroth, block_moments)
+            zeroth += block_zeroth
+            moments += block_moments
             total += float(alignment.log_likelihood.sum(dtype=np.float64))
-        return Statistics(counts, sums[:, :dimensions], sums[:, dimensions:], total)
+        return Statistics(zeroth, moments[:, :dimensions], moments[:, dimensions:], total)
 
 
 def with_squares(frames: Floats) -> Floats:
@@ -115,59 +126,13 @@ def with_squares(frames: Floats) -> Floats:
     return both
 
 
-def weighted_sums(frames: Floats, alignment: Alignment, components: int) -> tuple[Floats, Floats]:
-    """Each component's share of the frames, and their sum. `alignment` may run past them."""
-    _check(frames, alignment, components)
-    counts, sums = (
-        np.zeros(components, np.float32),
-        np.zeros((components, frames.shape[1]), np.float32),
-    )
-    _add_frames(single(frames), *alignment[:3], counts, sums)
-    return counts, sums
-
-
-class LikelihoodRatio:
-    """The running sum of log p(frame | target) - log p(frame | anti-model), by component.
-
-    Both mixtures are adapted from one background model and keep its weights and variances, so they
-    share its choice of each frame's components (Reynolds, Quatieri and Dunn 2000).
-    """
-
-    def __init__(self, target_means: Floats, anti_means: Floats, variances: Floats) -> None:
-        if not target_means.shape == anti_means.shape == variances.shape:
-            raise ValueError(f"means of shapes {target_means.shape} and {anti_means.shape} differ")
-        self._models = single(target_means), single(anti_means), single(0.5 / variances)
-        self.sums = np.zeros(len(variances), np.float32)
-        self.frames = 0
-
-    def advance(self, frames: Floats, alignment: Alignment) -> None:
-        """Add those of `frames`, which are all so far, that have not yet been added."""
-        _check(frames, alignment, len(self.sums))
-        if frames.shape[1] != self._models[0].shape[1]:
-            raise ValueError(f"frames of shape {frames.shape} do not fit the models")
-        _add_ratios(frames, self.frames, *alignment[:3], *self._models, self.sums)
-        self.frames = len(frames)
-
-    def expected(self, means: Floats) -> Floats:
-        """What a frame adds to each component on average, if frames are centred on `means`."""
-        if means.shape != self._models[0].shape:
-            raise ValueError(f"means of shape {means.shape} do not fit the models")
-        sums = np.zeros(len(means), np.float32)
-        _add_ratios(single(means), 0, *_one_each(len(means)), *self._models, sums)
-        return sums
-
-
-@functools.cache
-def _one_each(size: int) -> tuple[Ints, Ints, Floats]:
-    """The alignment that gives frame c wholly to component c."""
-    return np.arange(size + 1), np.arange(size, dtype=np.int32), np.ones(size, np.float32)
-
-
-def _check(frames: Floats, alignment: Alignment, components: int) -> None:
-    if len(frames) >= len(alignment.start) or alignment.component.max(initial=0) >= components:
-        raise ValueError(
-            f"the alignment does not cover {len(frames)} frames and {components} components"
-        )
+def accumulate(
+    frames: Floats, start: int, alignment: Alignment, zeroth: Floats, first: Floats
+) -> None:
+    """Add the frames from `start` on to both statistics. `alignment` may run past them."""
+    if first.shape != (len(zeroth), frames.shape[1]) or len(frames) >= len(alignment.start):
+        raise ValueError(f"frames of shape {frames.shape} fit neither {first.shape} nor alignment")
+    _add_frames(single(frames), start, *alignment[:3], zeroth, first)
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1])")
@@ -208,38 +173,20 @@ def _prune(
         start[t + 1], likelihood[t] = end, best + np.log(total)
 
 
-@kernel("void(f4[:, ::1], i8[::1], i4[::1], f4[::1], f4[::1], f4[:, ::1])")
+@kernel("void(f4[:, ::1], i8, i8[::1], i4[::1], f4[::1], f4[::1], f4[:, ::1])")
 def _add_frames(
-    frames: Floats, start: Ints, component: Ints, posterior: Floats, counts: Floats, sums: Floats
-) -> None:
-    for t in range(len(frames)):
-        for i in range(start[t], start[t + 1]):
-            c, share = np.uint64(component[i]), posterior[i]
-            counts[c] += share
-            for j in range(frames.shape[1]):
-                sums[c, j] += share * frames[t, j]
-
-
-@kernel(
-    "void(f4[:, ::1], i8, i8[::1], i4[::1], f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1])"
-)
-def _add_ratios(
     frames: Floats,
-    first: int,
+    first_frame: int,
     start: Ints,
     component: Ints,
     posterior: Floats,
-    target: Floats,
-    anti: Floats,
-    half_precision: Floats,
-    sums: Floats,
+    zeroth: Floats,
+    first: Floats,
 ) -> None:
-    for t in range(first, len(frames)):
+    for t in range(first_frame, len(frames)):
         for i in range(start[t], start[t + 1]):
-            c, ratio = np.uint64(component[i]), np.float32(0)
-            for j in range(frames.shape[1]):
-                from_target, from_anti = frames[t, j] - target[c, j], frames[t, j] - anti[c, j]
-                ratio += (
-                    half_precision[c, j] * (from_anti - from_target) * (from_anti + from_target)
-                )
-            sums[c] += posterior[i] * ratio
+            c, share = np.uint64(component[i]), posterior[i]
+            if c < len(zeroth):
+                zeroth[c] += share
+                for j in range(frames.shape[1]):
+                    first[c, j] += share * frames[t, j]

@@ -2,22 +2,27 @@
 
 BLAS rounds a row differently according to how many rows come with it, and repacks its weights at
 each call. Here a row's result is the same, bit for bit, in any batch, and weights are packed once.
+
+The same product in plain numba takes 1.5 to 2.3 times as long on AVX2, so a tile is written in
+LLVM's IR. That uses numba's internals, which is why pyproject.toml caps numba and llvmlite.
 """
 
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from rtverify.numeric.arrays import Floats, Ints, single
 from rtverify.numeric.jit import kernel
 
 ROWS = 5
-LANES = 16
-"""A tile of ROWS by LANES sums fits the vector registers of AVX2 and of 64-bit Arm."""
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 32 if "+avx512f" in _FEATURES else 16
+"""A tile of ROWS by LANES sums fits the vector registers. Its width does not change the result."""
 
 
 class Dense:

@@ -8,48 +8,29 @@ import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from rtverify.common.names import name_key
 from rtverify.common.storage import replacing
-from rtverify.errors import RtverifyError, SiteError
+from rtverify.errors import LaterReleaseError, RtverifyError, SiteError
+from rtverify.site import health
 from rtverify.site.site import Site
-from rtverify.store import locks
+from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
 from rtverify.store.changes import record_change
+from rtverify.store.comparison import Changes, compare_sites
 from rtverify.store.home import FILE_MODE, Home
 from rtverify.store.keys import Keys
-from rtverify.store.loosening import differences, loosenings
-from rtverify.store.roster import TUNING, Person, Roster
-from rtverify.store.settings import Settings, load_settings
+from rtverify.store.store import Store
 
-FORMAT = b"1"
+FORMAT = 1
+"""Of the archive itself. Each file in it has a format of its own."""
+
 _MARKER = "rtverify-backup"
-
-
-class Changes(msgspec.Struct):
-    """What a restore would do to who gets in. `unknown` says why the site cannot be compared."""
-
-    let_back_in: list[str]
-    keys_let_back_in: list[str]
-    lost: list[str]
-    loosened: list[str]
-    settings_changed: list[str]
-    damaged: list[str]
-    unknown: str | None = None
-
-
-def _files(home: Home) -> list[Path]:
-    """The voices come last: they say which model is the site's."""
-    return [home.model, home.network, home.settings, home.keys, home.audit, home.voices]
 
 
 def back_up(home: Home, path: Path) -> None:
     """Safe while the daemon runs. A damaged site is refused, so it never replaces a good backup."""
     home.require()
-    if path.exists() and not _is_backup(path):
+    if path.exists() and _format(path) is None:
         raise SiteError(f"{path} is already there and is not a backup: choose another name")
     with (
         replacing(path, 0o600) as draft,
@@ -57,18 +38,66 @@ def back_up(home: Home, path: Path) -> None:
         tempfile.TemporaryDirectory(dir=path.parent) as scratch,
     ):
         copy = Home(Path(scratch).absolute())
-        for source, target in zip(_files(home), _files(copy), strict=True):
-            if source.exists():
-                _copy(source, target)
         try:
+            for source, target in zip(_own_files(home), _own_files(copy), strict=True):
+                if source.exists():
+                    _copy(source, target)
+            _copy_models(home, copy, listed_by=copy)
             if damage := _check(copy):
                 raise SiteError("; ".join(damage.values()))
+            if copy.audit.exists() and not _has_sound_log(copy):
+                raise SiteError(f"{copy.audit} is damaged: move it out of the site")
         except RtverifyError as error:
             cause = str(error).replace(str(copy.root), str(home.root))
             raise SiteError(f"nothing was backed up, because {cause}") from error
-        archive.writestr(_MARKER, FORMAT)
-        for file in filter(Path.exists, _files(copy)):
-            archive.write(file, file.name)
+        archive.writestr(_MARKER, str(FORMAT))
+        for file in sorted(copy.root.iterdir()):
+            if _belongs(copy, file.name):
+                archive.write(file, file.name)
+
+
+def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
+    """Replace the site, if `agree` does. An audit log that can still be read is kept."""
+    version = _format(path)
+    if version is None:
+        raise SiteError(f"{path} is not a backup from rtverify")
+    if version > FORMAT:
+        raise LaterReleaseError(path, version)
+    home.create()
+    with (
+        locks.holding(home, locks.DAEMON),
+        locks.holding(home, locks.MAKING),
+        tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as scratch,
+    ):
+        saved = Home(Path(scratch))
+        try:
+            _extract(path, saved)
+            damage = _check(saved)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RtverifyError) as error:
+            raise SiteError(f"cannot restore {path}: {error}") from error
+        if not agree(compare_sites(home, saved, list(damage))):
+            return False
+        if not _has_sound_log(saved):
+            saved.audit.unlink(missing_ok=True)
+        _copy_models(saved, home, listed_by=saved)
+        for source, target in zip(_own_files(saved), _own_files(home), strict=True):
+            if target != home.audit or not _has_sound_log(home):
+                _put_in_place(source, target)
+        with Store(home) as store:
+            store.models.tidy()
+        record_change(home, "restored", detail=ascii(path.name)[1:-1])
+    return True
+
+
+def _own_files(home: Home) -> list[Path]:
+    """All but the models. The voices come last, since they say which model is the site's."""
+    return [home.settings, home.keys, home.audit, home.voices]
+
+
+def _belongs(home: Home, name: str) -> bool:
+    models = (home.model, home.network)
+    usual = {file.name for file in (*_own_files(home), *models)}
+    return name in usual or any(model_files.is_spare(file, name) for file in models)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -82,65 +111,55 @@ def _copy(source: Path, target: Path) -> None:
         raise SiteError(f"cannot copy {source}: {error}") from error
 
 
+def _copy_models(source: Home, target: Home, listed_by: Home) -> None:
+    """They go beside any that `target` has, which goes on working."""
+    with Store(listed_by) as store:
+        listed = store.models.all()
+    for key, network in listed.items():
+        model_files.add(target.model, model_files.read(source.model, key))
+        if network:
+            model_files.add(target.network, model_files.read(source.network, network))
+
+
+def _put_in_place(source: Path, target: Path) -> None:
+    for suffix in ("-journal", "-wal", "-shm"):  # they belong to the file being replaced
+        Path(f"{target}{suffix}").unlink(missing_ok=True)
+    if source.exists():
+        with replacing(target, FILE_MODE) as draft:
+            shutil.copyfile(source, draft)
+    else:
+        target.unlink(missing_ok=True)
+
+
+def _extract(path: Path, home: Home) -> None:
+    with zipfile.ZipFile(path) as archive:
+        entries = [entry for entry in archive.infolist() if _belongs(home, entry.filename)]
+        if sum(entry.file_size for entry in entries) > shutil.disk_usage(home.root).free // 2:
+            raise SiteError("there is not enough room on the disk for it")
+        archive.extractall(home.root, entries)
+
+
 def _check(home: Home) -> dict[str, str]:
-    """Read all of a site. Returns the damage that is only to single people, and raises the rest."""
+    """Read a copy of a site. Returns the damage that is only to people, and raises the rest."""
     with Site(home.root) as site:
-        site.roster.database.check()
-        _ = site.calibration
-        damage = site.voices.damage()
-    for path, store in ((home.keys, Keys), (home.audit, Audit)):
-        if path.exists():
-            with store(home) as opened:
-                opened.database.check()
+        site.store.database.check()
+        site.store.models.tidy()
+        _ = site.backend().calibration
+        damage = health.damage(site)
+    if home.keys.exists():
+        with Keys(home) as keys:
+            keys.database.check()
     return damage
 
 
-def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
-    """Replace the site, if `agree` does. An audit log that can still be read is kept."""
-    if not _is_backup(path):
-        raise SiteError(f"{path} is not a backup from this rtverify or an earlier one")
-    home.create()
+def _format(path: Path) -> int | None:
     with (
-        locks.holding(home, locks.DAEMON),
-        locks.holding(home, locks.MAKING),
-        tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as scratch,
-    ):
-        saved = Home(Path(scratch))
-        try:
-            with zipfile.ZipFile(path) as archive:
-                entries = [
-                    archive.getinfo(f.name) for f in _files(saved) if f.name in archive.namelist()
-                ]
-                if sum(entry.file_size for entry in entries) > shutil.disk_usage(scratch).free // 2:
-                    raise SiteError("there is not enough room on the disk for it")
-                archive.extractall(scratch, entries)
-            damage = _check(saved)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RtverifyError) as error:
-            raise SiteError(f"cannot restore {path}: {error}") from error
-        if not agree(_changes(home, saved, list(damage))):
-            return False
-        for source, target in zip(_files(saved), _files(home), strict=True):
-            if target == home.audit and _has_sound_log(home):
-                continue
-            for suffix in ("-journal", "-wal", "-shm"):  # they belong to the file being replaced
-                Path(f"{target}{suffix}").unlink(missing_ok=True)
-            if source.exists():
-                with replacing(target, FILE_MODE) as draft:
-                    shutil.copyfile(source, draft)
-            else:
-                target.unlink(missing_ok=True)
-        record_change(home, "restored", detail=ascii(path.name)[1:-1])
-    return True
-
-
-def _is_backup(path: Path) -> bool:
-    with (
-        suppress(zipfile.BadZipFile, KeyError),
+        suppress(zipfile.BadZipFile, KeyError, ValueError),
         zipfile.ZipFile(path) as archive,
         archive.open(_MARKER) as marker,
     ):
-        return marker.read(16) == FORMAT
-    return False
+        return int(marker.read(16))
+    return None
 
 
 def _has_sound_log(home: Home) -> bool:
@@ -150,50 +169,3 @@ def _has_sound_log(home: Home) -> bool:
                 audit.database.check()
             return True
     return False
-
-
-class _Contents(NamedTuple):
-    """What decides who gets in: people by name, and the names of keys by their public halves."""
-
-    people: dict[str, Person]
-    keys: dict[str, str]
-    tuning: str | None
-
-
-def _contents(home: Home) -> _Contents:
-    with Roster(home) as roster:
-        people = {name_key(person.name): person for person in roster.people()}
-        tuning = roster.fact(TUNING)
-    if not home.keys.exists():
-        return _Contents(people, {}, tuning)
-    with Keys(home) as keys:
-        return _Contents(people, {p: key.name for p, key in keys.clients().items()}, tuning)
-
-
-def _changes(home: Home, saved: Home, damaged: list[str]) -> Changes:
-    then, unknown = _contents(saved), None
-    try:
-        now = _contents(home)
-    except SiteError as error:
-        now, unknown = _Contents({}, {}, None), str(error)
-    settings_then = load_settings(saved)
-    try:
-        settings_now = load_settings(home)
-    except SiteError:  # so the backup's are set against the defaults
-        settings_now = Settings()
-    loosened = loosenings(settings_then, settings_now)
-    if then.tuning != now.tuning:
-        loosened.append("its tuning is not the site's present one, and may be laxer")
-    return Changes(
-        let_back_in=[
-            person.name
-            for key, person in then.people.items()
-            if person.has_access_beyond(now.people.get(key))
-        ],
-        keys_let_back_in=[name for public, name in then.keys.items() if public not in now.keys],
-        lost=[person.name for key, person in now.people.items() if key not in then.people],
-        loosened=loosened,
-        settings_changed=differences(settings_then, settings_now),
-        damaged=damaged,
-        unknown=unknown,
-    )

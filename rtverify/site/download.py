@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtverify.errors import ModelError, require_extra
-from rtverify.verify.engines.neural import load_onnxruntime
+from rtverify.models.network import load_onnxruntime
 
 
 class Published(NamedTuple):

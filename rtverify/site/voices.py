@@ -1,118 +1,137 @@
-"""What a site keeps of each person's voice. It keeps features, and never samples."""
+"""People's voices under one model: derived from their recordings, and cached."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from rtverify.errors import DamageError, ModelError
 from rtverify.numeric.arrays import Arrays, Floats, pack, single, unpack
-from rtverify.store.roster import REFINEMENT, Person, Roster
-from rtverify.verify.checks.templates import Digits
+from rtverify.site import recorded
+from rtverify.store.cache import REFINEMENT, VOICE
+from rtverify.store.roster import Person
+from rtverify.store.store import Store
+from rtverify.verify.checks.templates import DigitTemplates
+from rtverify.verify.engines import SpeakerModel
 from rtverify.verify.gallery import Refinement
-from rtverify.verify.voice import Segment, Voice
+from rtverify.verify.model import Model
+from rtverify.verify.speech import Speech
+from rtverify.verify.voice import Voice
 
-Groups = Sequence[Sequence[Floats]]
+LEAST_SPEECH_SECONDS = 5.0
+
+_VECTOR, _TEMPLATES = "vector", "templates"
+
+
+class Derived(NamedTuple):
+    """All that one model, whose key is `key`, makes of one person's speech."""
+
+    key: str
+    voice: Voice
+    templates: DigitTemplates | None
+    speech_seconds: float
+
+    def describing(self, person: Person) -> Person:
+        """`person`, verified by this."""
+        digits = self.templates is not None
+        return msgspec.structs.replace(
+            person, model=self.key, speech_seconds=self.speech_seconds, digits=digits
+        )
+
+    def arrays(self) -> dict[str, Arrays]:
+        """By kind. The vector stands alone, since enrolment reads everybody's."""
+        voice = self.voice
+        kinds: dict[str, Arrays] = {
+            _VECTOR: {"vector": voice.model.vector},
+            VOICE: {
+                "mean_offsets": voice.model.mean_offsets.astype(np.float16),
+                "embeddings": voice.embeddings.astype(np.float16),
+                "own_scores": voice.own_scores,
+                "of_digits": voice.of_digits,
+            },
+        }
+        return kinds | ({_TEMPLATES: self.templates.arrays()} if self.templates else {})
 
 
 class Voices:
-    """Arrays by person, in the roster's database."""
+    """A voice whose cache is missing or damaged is derived again when it is read."""
 
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, store: Store, key: str, model: Model) -> None:
+        self.key, self.model, self._store = key, model, store
 
-    def model(self, person: Person) -> Floats:
-        return self._read(person, "model")["model"]
+    def speech(self, person: Person | None, more: Iterable[Speech] = ()) -> Speech:
+        """What a voiceprint is made from: `person`'s stored enrolments, and then any `more`."""
+        parameters = self.model.parameters.enrolment
+        stored = recorded.stored_speech(self._store, person, self.model, self.key) if person else []
+        parts = [*stored, *(part.thinned(parameters) for part in more)]
+        return Speech.joined(parts).thinned(parameters)
+
+    def derive(self, speech: Speech) -> Derived:
+        templates = None
+        if speech.has_digits:
+            templates = DigitTemplates.from_takes(speech.takes, self.model.parameters.prompt)
+        return Derived(self.key, Voice.of(self.model, speech.segments), templates, speech.seconds)
+
+    def derive_stored(self, person: Person) -> Derived:
+        speech = self.speech(person)
+        if not speech.segments:
+            raise recorded.damaged(self._store, person)
+        return self.derive(speech)
+
+    def save(self, person: Person, derived: Derived) -> None:
+        with self._store.transaction(write=True):
+            for kind, arrays in derived.arrays().items():
+                self._store.cache.put(person.id, self.key, kind, pack(arrays))
+
+    def vector(self, person: Person) -> Floats:
+        return self._read(person, _VECTOR)["vector"]
 
     def voice(self, person: Person) -> Voice:
-        arrays = self._read(person, "samples")
-        return Voice(self.model(person), single(arrays["samples"]), arrays["own"], arrays["digits"])
+        arrays = self._read(person, VOICE)
+        model = SpeakerModel(self.vector(person), single(arrays["mean_offsets"]))
+        return Voice(model, single(arrays["embeddings"]), arrays["own_scores"], arrays["of_digits"])
 
-    def segments(self, person: Person) -> list[Segment]:
-        arrays = self._read(person, "speech")
-        return list(map(Segment, _groups(arrays), arrays["digits"].tolist()))
-
-    def save_voice(self, person: Person, segments: Sequence[Segment], voice: Voice) -> None:
-        copies, digits = zip(*segments, strict=True)
-        self._write(person, "speech", _flattened(copies) | {"digits": np.array(digits)})
-        self._write(person, "model", {"model": voice.model})
-        samples = voice.samples.astype(np.float16)
-        self._write(
-            person, "samples", {"samples": samples, "own": voice.own, "digits": voice.digits}
-        )
-
-    def digits(self, person: Person) -> Digits:
-        return Digits.from_arrays(self._read(person, "digits"))
-
-    def takes(self, person: Person) -> list[list[Floats]]:
-        """Each digit's takes, of shape (copies, frames, features)."""
-        return [
-            [take.swapaxes(0, 1) for take in digit]
-            for digit in _groups(self._read(person, "takes"))
-        ]
-
-    def save_digits(self, person: Person, takes: Groups, digits: Digits) -> None:
-        self._write(
-            person,
-            "takes",
-            _flattened([[take.swapaxes(0, 1) for take in digit] for digit in takes]),
-        )
-        self._write(person, "digits", digits.arrays())
+    def templates(self, person: Person) -> DigitTemplates:
+        return DigitTemplates.from_arrays(self._read(person, _TEMPLATES))
 
     def refinement(self, person: Person) -> Refinement | None:
-        if self._roster.read(person, REFINEMENT) is None:
-            return None
-        arrays = self._read(person, REFINEMENT)
-        return Refinement(
-            arrays["target"],
-            arrays["anti"],
-            *(float(arrays[name]) for name in Refinement._fields[2:]),
-        )
-
-    def save_refinement(self, person: Person, refined: Refinement) -> None:
-        self._write(
-            person,
-            REFINEMENT,
-            {name: np.asarray(value) for name, value in refined._asdict().items()},
-        )
-
-    def damage(self) -> dict[str, str]:
-        """By name, what is wrong with each person whose stored arrays do not all read."""
-        found = {}
-        for person in self._roster.people():
-            try:
-                self.voice(person)
-                self.segments(person)
-                self.refinement(person)
-                if person.digits:
-                    self.takes(person)
-                    self.digits(person)
-            except DamageError as error:
-                found[person.name] = str(error)
-        return found
-
-    def _read(self, person: Person, kind: str) -> Arrays:
         try:
-            return unpack(self._roster.read(person, kind) or b"", kind)
+            arrays = self._cached(person, REFINEMENT)
         except ModelError as error:
             raise DamageError(
-                f"{person.name}'s voiceprint in {self._roster.home.voices} is damaged:"
-                " restore a backup, or enrol them again with --replace"
+                f"{person.name}'s refinement in {self._store.home.voices} is damaged:"
+                " run rtverify refine --undo"
+            ) from error
+        if arrays is None:
+            return None
+        gains = (float(arrays[name]) for name in Refinement._fields[2:])
+        return Refinement(arrays["target"], arrays["anti"], *gains)
+
+    def save_refinement(self, person: Person, refinement: Refinement) -> None:
+        arrays = {name: np.asarray(value) for name, value in refinement._asdict().items()}
+        self._store.cache.put(person.id, self.key, REFINEMENT, pack(arrays))
+
+    def check(self, person: Person) -> None:
+        """Raise `DamageError` unless all that is stored of a person reads as it was written."""
+        recorded.check(self._store, person)
+        self.refinement(person)
+        try:
+            for kind in (_VECTOR, VOICE, _TEMPLATES):
+                self._cached(person, kind)
+        except ModelError as error:
+            raise DamageError(
+                f"{person.name}'s voiceprint in {self._store.home.voices} is damaged:"
+                " run rtverify engine --rebuild"
             ) from error
 
-    def _write(self, person: Person, kind: str, arrays: Arrays) -> None:
-        self._roster.write(person, kind, pack(arrays))
+    def _read(self, person: Person, kind: str) -> Arrays:
+        with suppress(ModelError):
+            if arrays := self._cached(person, kind):
+                return arrays
+        return self.derive_stored(person).arrays()[kind]
 
-
-def _flattened(groups: Groups) -> Arrays:
-    parts = [part for group in groups for part in group]
-    return {
-        "frames": np.concatenate(parts).astype(np.float16),
-        "lengths": np.array([len(part) for part in parts]),
-        "sizes": np.array([len(group) for group in groups]),
-    }
-
-
-def _groups(arrays: Arrays) -> list[list[Floats]]:
-    parts = iter(np.split(single(arrays["frames"]), np.cumsum(arrays["lengths"])))
-    return [list(itertools.islice(parts, size)) for size in arrays["sizes"]]
+    def _cached(self, person: Person, kind: str) -> Arrays | None:
+        data = self._store.cache.get(person.id, self.key, kind)
+        return None if data is None else unpack(data, kind)

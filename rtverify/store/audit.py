@@ -55,6 +55,7 @@ _COLUMNS = ", ".join(Entry.__struct_fields__)
 class Audit:
     def __init__(self, home: Home, wait_seconds: float = WAIT_SECONDS) -> None:
         home.require()
+        self.home = home
         Database.create(home.audit, SCHEMA)
         self.database = Database(home.audit, SCHEMA, wait_seconds)
 

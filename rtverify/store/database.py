@@ -1,18 +1,25 @@
 """A versioned SQLite file that several processes share, and that forgets what is deleted."""
 
+import itertools
+import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from rtverify.common.storage import replacing
 from rtverify.errors import DamageError, LaterReleaseError, SiteError
 from rtverify.store.home import FILE_MODE
 
 WAIT_SECONDS = 20.0
+
+Row = tuple[Any, ...]
+S = TypeVar("S", bound=msgspec.Struct)
 
 
 class Schema(NamedTuple):
@@ -62,8 +69,8 @@ class Database:
         self._connect()
 
     @staticmethod
-    def create(path: Path, schema: Schema, first_rows: str = "") -> None:
-        """Make the database at `path`, unless it is there already."""
+    def create(path: Path, schema: Schema, first_rows: Mapping[str, Row] | None = None) -> None:
+        """Make the database at `path` unless it is there. `first_rows` are statements' values."""
         if path.exists():
             return
         try:
@@ -73,7 +80,8 @@ class Database:
             ):
                 new.execute("PRAGMA synchronous=OFF")
                 schema.migrate(new)
-                new.executescript(first_rows)
+                for statement, values in (first_rows or {}).items():
+                    new.execute(statement, values)
                 if schema.write_ahead:
                     new.execute("PRAGMA journal_mode=WAL")
         except sqlite3.Error as error:
@@ -104,6 +112,28 @@ class Database:
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+
+    def read(self, query: str, *values: object) -> list[Row]:
+        with self.transaction() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def read_as(
+        self, kind: type[S], query: str, *values: object, json_columns: Sequence[str] = ()
+    ) -> list[S]:
+        """A record for each row. `query` selects the fields of `kind` in order."""
+        fields = kind.__struct_fields__
+        rows = [dict(zip(fields, row, strict=True)) for row in self.read(query, *values)]
+        try:
+            for row, column in itertools.product(rows, json_columns):
+                row[column] = row[column] and json.loads(row[column])
+            return [msgspec.convert(row, kind, strict=False) for row in rows]
+        except (ValueError, TypeError) as error:
+            raise DamageError(f"{self.path} is damaged ({error}): restore a backup") from error
+
+    def write(self, statement: str, *values: object) -> int:
+        """Returns how many rows it changed."""
+        with self.transaction(write=True) as connection:
+            return connection.execute(statement, values).rowcount
 
     def flush(self) -> None:
         """Empty the write-ahead log, if there is one, so that deleted rows leave it too."""

@@ -1,11 +1,13 @@
-"""The waits that follow runs of failures, for a name and for a door."""
+"""Lockout: the waits that follow runs of failures, for a name and for a door."""
 
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from rtverify.common.names import name_key
+from rtverify.errors import RtverifyError
 from rtverify.store.audit import Audit
+from rtverify.store.changes import record_change
 
 Kind = Literal["speaker", "door"]
 FIRST_WAIT_SECONDS = 30.0
@@ -43,15 +45,12 @@ class Lockouts:
     """An attempt is counted as a failure when it begins, so abandoning it gains nothing."""
 
     def __init__(self, audit: Audit) -> None:
-        self._database = audit.database
+        self._database, self._home = audit.database, audit.home
 
     def run(self, kind: Kind, name: str, now: float) -> Run:
-        with self._database.transaction() as connection:
-            query = "SELECT failures, last FROM waits WHERE kind = ? AND key = ?"
-            failures, last = connection.execute(query, (kind, name_key(name))).fetchone() or (
-                0,
-                now,
-            )
+        query = "SELECT failures, last FROM waits WHERE kind = ? AND key = ?"
+        rows = self._database.read(query, kind, name_key(name))
+        failures, last = rows[0] if rows else (0, now)
         if last > now:  # the clock was set back
             self._store(kind, name, failures, last := now)
         policy = POLICIES[kind]
@@ -74,6 +73,17 @@ class Lockouts:
             connection.execute(
                 "DELETE FROM waits WHERE kind = ? AND key = ?", (kind, name_key(name))
             )
+
+    def pardon(self, name: str | None, now: float) -> list[Run]:
+        """As an operator asks: clear the runs of the member or door called `name`, or of all."""
+        runs = [r for r in self.runs(now) if name is None or name_key(r.name) == name_key(name)]
+        if name is not None and not runs:
+            raise RtverifyError(f"no member or door named {name!r} has any failures")
+        for run in runs:
+            person, door = (run.name, None) if run.kind == "speaker" else ("", run.name)
+            record_change(self._home, "wait_cleared", person=person, detail=door)
+            self.clear(run.kind, run.name)
+        return runs
 
     def forget_lapsed(self, now: float) -> None:
         """Erase the runs that no longer count."""

@@ -16,12 +16,12 @@ ENROLLING = "enrolling.lock"
 """Its holder's message is the door whose microphone it has borrowed."""
 
 MAKING = "making.lock"
-"""Held while the site's files are made or restored."""
+"""Held while the site's files are made or restored, or it moves to another model."""
 
 _BUSY = {
     DAEMON: "a daemon is already serving",
     ENROLLING: "somebody is already being enrolled at",
-    MAKING: "another command is still making",
+    MAKING: "another command is still changing",
 }
 
 

@@ -7,12 +7,12 @@ so the database can change from one to another in a single commit.
 import hashlib
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from rtverify.common.storage import replacing
 from rtverify.errors import ModelError
 from rtverify.store.home import FILE_MODE
-from rtverify.verify.model import read_model_file
 
 _DIGITS = 16
 
@@ -23,13 +23,11 @@ def digest(data: bytes) -> str:
 
 def read(usual: Path, wanted: str) -> bytes:
     """The file whose digest is `wanted`, of the kind that is usually at `usual`."""
-    try:
-        data = _spare(usual, wanted).read_bytes()
-    except FileNotFoundError:
-        data = read_model_file(usual)
-    if digest(data) != wanted:
-        raise ModelError(f"{usual} is damaged, or is not this site's model: restore a backup")
-    return data
+    for path in (_spare(usual, wanted), usual):  # in the order that `arrange` moves it
+        with suppress(FileNotFoundError):
+            if digest(data := path.read_bytes()) == wanted:
+                return data
+    raise ModelError(f"{usual} is missing, damaged, or not this site's model: restore a backup")
 
 
 def add(usual: Path, data: bytes) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from rtverify.common.names import clean_name, name_key
-from rtverify.errors import RtverifyError, SiteError
+from rtverify.errors import LaterReleaseError, RtverifyError, SiteError
 from rtverify.store.home import Home
 from rtverify.verify.policy import Policy
 
@@ -25,6 +25,9 @@ version = {FORMAT}
 
 # The share of impostors' attempts that may be accepted.
 # false_accept = 0.001
+
+# Enrolments' audio is kept, so that the site can move to another engine.
+# keep_audio = false
 
 # [doors.front]
 # input = "default"    # part of a microphone's name: see `rtverify doctor`
@@ -54,6 +57,7 @@ class Mqtt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)] = FORMAT
     prompt: bool = True
+    keep_audio: bool | None = None
     claim_seconds: Annotated[float, msgspec.Meta(ge=1, le=60)] = 10.0
     log_days: Annotated[int, msgspec.Meta(ge=1, le=36500)] = 90
     events: str | None = None
@@ -70,6 +74,30 @@ class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 return known
         problem = f"there is no door named {name!r}" if name else "say which door"
         raise RtverifyError(f"{problem}: this site has {', '.join(self.doors)}")
+
+    def overridden(
+        self,
+        *,
+        door: str | None,
+        input_: str | None,
+        speaker: str | None,
+        no_prompt: bool,
+        events: str | None,
+        requests: str | None,
+    ) -> "Settings":
+        """For one run of the daemon. With a door, an input or a speaker, it has only one door."""
+        doors = {}
+        for name in [self.door(door)] if door or input_ or speaker else self.doors:
+            own = self.doors[name]
+            doors[name] = msgspec.structs.replace(
+                own,
+                input=input_ or own.input,
+                speaker=speaker or own.speaker,
+                prompt=False if no_prompt else own.prompt,
+            )
+        return msgspec.structs.replace(
+            self, doors=doors, events=events or self.events, requests=requests or self.requests
+        )
 
     def prompts_at(self, door: str) -> bool:
         own = self.doors[door].prompt
@@ -91,6 +119,9 @@ def read_settings(path: Path) -> Settings:
         raise SiteError(f"{path} is not UTF-8 text: save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
         raise SiteError(f"{path} is not TOML: {error}") from error
+
+    if isinstance(version := table.get("version"), int) and version > FORMAT:
+        raise LaterReleaseError(path, version)
 
     def fault(key: str, problem: str) -> SiteError:
         place = re.search(rf"(?im)^[^#\n]*?(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=\].]", text)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rtverify.common.storage import replacing
 from rtverify.errors import ModelError, RtverifyError
-from rtverify.features.frontend import OnlineCmn
+from rtverify.features.cmn import OnlineCmn
 from rtverify.models.cohort import Cohort
 from rtverify.models.gaussian import Gaussian, moments
 from rtverify.models.gmm import Gmm, Statistics
@@ -23,12 +23,15 @@ from rtverify.training.shards import Shard, Shards
 from rtverify.verify.engines import Engine
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine
 from rtverify.verify.engines.gmm import GmmEngine
+from rtverify.verify.parameters import DEFAULTS
 
 LEAST_FRAMES_A_COMPONENT = 50
 MOST_SPLITTING_FRAMES = 200_000
 SESSION_ITERATIONS = 4
 COHORT_DIRECTIONS = 64
-PIECES_A_FACTOR = 15
+SEGMENTS_A_FACTOR = 15
+
+NewCmn = Callable[[], OnlineCmn]
 
 
 @dataclass(frozen=True)
@@ -53,30 +56,38 @@ class Trainer:
                 " add speech, or lower --components"
             )
         self._recipe, self._shards = recipe, shards
+        self._parameters = DEFAULTS[recipe.kind].engine
         run = hashlib.sha256(repr((recipe, shards.paths)).encode()).hexdigest()[:24]
         self._stem = shards.paths[0].with_name(f"step-{run}")
         self._kept: list[Path] = []
 
     def train(self) -> Engine[Any]:
         recipe, shards = self._recipe, self._shards
-        pieces, sums = shards.total("Measuring the corpus", _raw_moments)
+        segments, sums = shards.total("Measuring the corpus", _raw_moments)
         prior = single(sums[0, 1 : recipe.cepstra + 1] / sums[0, 0])
         identity = np.eye(2 * recipe.cepstra, dtype=np.float32)
         engine: Engine[Any]
         if recipe.kind == "gmm":
-            engine = self._compensated(prior, self._mixture(prior, None), pieces)
+            engine = self._compensated(prior, self._mixture(prior, None), segments)
         else:
-            (sums,) = shards.total("Measuring the frames", functools.partial(_moments, prior))
+            cmn = self._cmn(prior)
+            (sums,) = shards.total("Measuring the frames", functools.partial(_moments, cmn))
             whole = Gaussian.from_moments(sums)
             if recipe.kind == "gaussian":
-                engine = GaussianEngine(prior, identity, (sums / sums[0, 0]).ravel())
+                engine = GaussianEngine(
+                    self._parameters, prior, identity, (sums / sums[0, 0]).ravel()
+                )
             else:
                 plain = identity / np.sqrt(np.diag(whole.covariance).mean())
                 transform = single(whole.whitening if recipe.distortion == "mahalanobis" else plain)
-                engine = VqEngine(prior, transform, self._mixture(prior, transform).means.ravel())
+                codewords = self._mixture(prior, transform).means
+                engine = VqEngine(self._parameters, prior, transform, codewords.ravel())
         for path in self._kept:
             path.unlink(missing_ok=True)
         return engine
+
+    def _cmn(self, prior: Floats) -> NewCmn:
+        return functools.partial(OnlineCmn, prior, self._parameters.cmn_prior_frames)
 
     def _step(self, work: Callable[[np.random.Generator], Arrays]) -> Arrays:
         path = Path(f"{self._stem}-{len(self._kept)}.npz")
@@ -92,7 +103,7 @@ class Trainer:
     def _mixture(self, prior: Floats, transform: Floats | None) -> Gmm:
         """With a `transform`, a codebook of the transformed frames."""
         recipe, shards, hard = self._recipe, self._shards, transform is not None
-        frames_of = functools.partial(_frames, prior, transform)
+        frames_of = functools.partial(_frames, self._cmn(prior), transform)
 
         def begin(random: np.random.Generator) -> Arrays:
             stride = -(-shards.frames // max(MOST_SPLITTING_FRAMES, 100 * recipe.components))
@@ -117,25 +128,26 @@ class Trainer:
             model = Gmm(**self._step(functools.partial(improve, model, stage)))
         return Gmm(single(model.weights), single(model.means), single(model.variances))
 
-    def _compensated(self, prior: Floats, background: Gmm, pieces: int) -> GmmEngine:
-        size = background.means.size
-        factors = max(1, min(self._recipe.factors, pieces // PIECES_A_FACTOR, size // 8))
+    def _compensated(self, prior: Floats, ubm: Gmm, segments: int) -> GmmEngine:
+        size = ubm.means.size
+        factors = max(1, min(self._recipe.factors, segments // SEGMENTS_A_FACTOR, size // 8))
 
         def engine_with(model: SessionModel) -> GmmEngine:
-            return GmmEngine(prior, background, model, Cohort.empty(size))
+            return GmmEngine(self._parameters, prior, ubm, model, Cohort.empty(size))
 
         def improve(model: SessionModel, stage: str, _: np.random.Generator) -> Arrays:
             sums = self._shards.total(stage, functools.partial(session.expect, engine_with(model)))
             return _fields(session.maximise(*sums))
 
         random = np.random.default_rng(self._recipe.seed)
-        model = session.first_guess(background.means.shape, factors, random)
+        model = session.first_guess(ubm.means.shape, factors, random)
         for number in range(SESSION_ITERATIONS):
             stage = f"Session factors, pass {number + 1} of {SESSION_ITERATIONS}"
             model = SessionModel(**self._step(functools.partial(improve, model, stage)))
         vectors = functools.partial(_supervectors, engine_with(model))
         cohort = fit_cohort(self._shards, vectors, size, COHORT_DIRECTIONS, random)
-        return GmmEngine.from_arrays(GmmEngine(prior, background, model, cohort).arrays())
+        arrays = GmmEngine(self._parameters, prior, ubm, model, cohort).arrays()
+        return GmmEngine.from_arrays(self._parameters, arrays)  # as it will be read back
 
 
 def _fields(model: Gmm | SessionModel) -> Arrays:
@@ -146,17 +158,17 @@ def _report_size(shards: Shards, size: int, now: int) -> None:
     shards.report("Splitting", now, size)
 
 
-def _frames(prior: Floats, transform: Floats | None, shard: Shard) -> Floats:
-    frames = np.concatenate([OnlineCmn(prior)(piece) for piece in shard.pieces])
+def _frames(cmn: NewCmn, transform: Floats | None, shard: Shard) -> Floats:
+    frames = np.concatenate([cmn()(segment) for segment in shard.segments])
     return frames if transform is None else frames @ transform
 
 
 def _raw_moments(shard: Shard) -> tuple[int, Floats]:
-    return len(shard.pieces), moments(np.concatenate(shard.pieces))
+    return len(shard.segments), moments(np.concatenate(shard.segments))
 
 
-def _moments(prior: Floats, shard: Shard) -> tuple[Floats]:
-    return (moments(_frames(prior, None, shard)),)
+def _moments(cmn: NewCmn, shard: Shard) -> tuple[Floats]:
+    return (moments(_frames(cmn, None, shard)),)
 
 
 def _thinned(
@@ -172,5 +184,4 @@ def _statistics(
 
 
 def _supervectors(engine: GmmEngine, shard: Shard) -> Floats:
-    counts, sums = session.centred_sums(engine, shard)
-    return unit(engine.offsets(counts, engine.compensate(counts, sums)[1]))
+    return unit(engine.supervectors(engine.compensate(session.statistics_of(engine, shard))))

@@ -1,14 +1,15 @@
 """Fitting a calibration to trials: logistic regression, then thresholds from whole trajectories."""
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from scipy.special import expit
 
 from rtverify.errors import RtverifyError
 from rtverify.numeric.arrays import Flags, Floats
-from rtverify.training.trajectories import SITE_SIZES, Trials
-from rtverify.verify.calibration import RATES, SITE_ALONE, Calibration
+from rtverify.training.trajectories import SITE_SIZES, WHOLE_SITE, Trials
+from rtverify.verify.calibration import RATES, SITE_ALONE, Calibration, Terms
 from rtverify.verify.policy import Policy
+from rtverify.verify.stopping import StoppingRule
 
 PRIOR = 0.03
 """Logistic regression is most exact near the threshold for this prior (Brümmer 2010)."""
@@ -29,17 +30,20 @@ MOST_ROWS = 400_000
 def fit_calibration(trials: Trials, **shape: float) -> Calibration:
     """Every number afresh, which takes several corpora, at sites of each of `SITE_SIZES`.
 
-    `shape` sets `power`, `trust` or `small_haste`, which are chosen and not fitted.
+    `shape` sets `power`, `trust` or `small_site_slope_share`, which are chosen and not fitted.
     """
     blank = replace(SITE_ALONE, least_seconds=0.75, least_others=0, **shape)
     fitted = _with_prior(trials, blank)
     some, columns = _some_looks(trials)
-    terms = np.broadcast_arrays(*fitted.terms(some.scores, some.seconds, some.standings))
-    rows = np.stack([term[np.arange(len(columns)), columns] for term in terms], axis=1)
+    terms = fitted.terms(some.looks.evidence, fitted.scale(some.statistics))
+    rows = np.stack(
+        [term[np.arange(len(columns)), columns] for term in np.broadcast_arrays(*astuple(terms))],
+        axis=1,
+    )
     weights = logistic(rows, some.target, some.group * 100 + some.size)
-    fitted = replace(fitted, weights=tuple(weights.tolist()), lower=-1e3)
+    fitted = replace(fitted, weights=Terms(*weights.tolist()), lower=-1e3)
     fitted = with_uppers(fitted, _uppers_by_size(trials, fitted))
-    return replace(fitted, lower=fit_lower(trials[trials.size == 0], fitted))
+    return replace(fitted, lower=fit_lower(trials[trials.size == WHOLE_SITE], fitted))
 
 
 def adapt_calibration(trials: Trials, proven: Calibration, threshold_margin: float) -> Calibration:
@@ -74,13 +78,13 @@ def fit_scale(trials: Trials, base: Calibration) -> tuple[float, float]:
 
 def scaled(base: Calibration, offset: float, slope: float) -> Calibration:
     """`base` with its LLRs and its thresholds alike multiplied by `slope`, plus `offset`."""
-    weights = slope * np.array(base.weights) + offset * np.eye(len(base.weights))[0]
+    weights = Terms(*(slope * weight for weight in astuple(base.weights)))
     return replace(
         with_uppers(base, offset + slope * np.array(base.uppers)),
-        weights=tuple(weights.tolist()),
-        haste=slope * base.haste,
+        weights=replace(weights, bias=weights.bias + offset),
+        upper_slope=slope * base.upper_slope,
         lower=offset + slope * base.lower,
-        patience=slope * base.patience,
+        lower_slope=slope * base.lower_slope,
     )
 
 
@@ -95,7 +99,7 @@ def _uppers_by_size(trials: Trials, calibration: Calibration) -> Floats:
 
 
 def _with_prior(trials: Trials, calibration: Calibration) -> Calibration:
-    whole = trials[trials.size == 0].standings
+    whole = trials[trials.size == WHOLE_SITE].statistics
     least_own = max(float(np.quantile(whole.own, 0.1)), 1e-3)
     ratios = whole.site_spread / np.maximum(whole.own, least_own) ** calibration.power
     return replace(calibration, spread=float(np.median(ratios)), least_own=least_own)
@@ -103,15 +107,14 @@ def _with_prior(trials: Trials, calibration: Calibration) -> Calibration:
 
 def _some_looks(trials: Trials) -> tuple[Trials, np.ndarray]:
     """Trials, and a look in each: all members' and a fair sample of impostors'."""
-    random, width = np.random.default_rng(0), trials.seconds.shape[1]
+    random, width = np.random.default_rng(0), trials.table.shape[1]
     rows = []
     for kind in (trials.target, ~trials.target):
         found = np.flatnonzero(kind)
         found = np.tile(found, min(width, -(-MOST_ROWS // (2 * len(found)))))
         rows.append(random.permutation(found)[: MOST_ROWS // 2])
     some = trials[np.concatenate(rows)]
-    distinct = 1 + (np.diff(some.seconds, axis=1) > 0).sum(axis=1)
-    return some, random.integers(distinct)
+    return some, random.integers(1 + some.looks.last.argmax(axis=1))
 
 
 def logistic(rows: Floats, target: Flags, group: np.ndarray) -> Floats:
@@ -139,14 +142,14 @@ def logistic(rows: Floats, target: Flags, group: np.ndarray) -> Floats:
 
 
 def peaks(trials: Trials, calibration: Calibration) -> Floats:
-    """The highest settled threshold that each trial would pass, at any look."""
-    clear = (
-        trials.llr(calibration)
-        - calibration.thresholds(0.0, trials.seconds, trials.standings.others)[1]
-    )
-    return np.asarray(
-        np.where(trials.seconds >= np.float32(calibration.least_seconds), clear, -1e3).max(axis=1)
-    )
+    """The highest settled threshold that each trial's voice would pass, at any look.
+
+    No other check is credited with stopping an impostor, so the rate holds without prompts too.
+    """
+    rule = StoppingRule(calibration, trials.statistics, Policy())
+    reading = rule.read(trials.looks)
+    passed = reading.llr - (reading.upper - rule.settled_upper)
+    return np.asarray(np.where(reading.long_enough, passed, -1e3).max(axis=1))
 
 
 def threshold(peak: Floats, rate: float) -> float:
@@ -175,9 +178,10 @@ def fit_uppers(trials: Trials, calibration: Calibration) -> list[float]:
 
 
 def fit_lower(trials: Trials, calibration: Calibration) -> float:
+    """`calibration` must have a lower threshold that stops nobody."""
     members = trials[trials.target]
     accepted, at = members.decide(calibration, Policy())
-    shape = replace(calibration, lower=0.0).thresholds(1e3, members.seconds, 0)[0]
+    shape = members.read(calibration, Policy()).lower - calibration.lower
     before = np.arange(shape.shape[1]) <= at[:, None]
     dips = np.where(before, members.llr(calibration) - shape, np.inf).min(axis=1)[accepted]
     # With few members' trials, their lowest dip is no guide to how low others' will go.

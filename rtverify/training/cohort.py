@@ -19,7 +19,7 @@ def fit_cohort(
     directions: int,
     random: np.random.Generator,
 ) -> Cohort:
-    """`vectors` gives a unit vector for each of a shard's pieces."""
+    """`vectors` gives a unit vector for each of a shard's segments."""
     width = dimensions if dimensions <= 1024 else directions + SPARE_DIRECTIONS
     passes = 1 if width == dimensions else 3
     product = random.normal(size=(dimensions, width))

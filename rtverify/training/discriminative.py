@@ -1,6 +1,6 @@
 """Discriminative training of one member's target model and anti-model: MMI and MCE.
 
-The alignment of frames to components stays fixed, so a piece of speech is one vector x, and its
+The alignment of frames to components stays fixed, so a segment of speech is one vector x, and its
 log-likelihood under a model with means m is -|x - m|^2 / 2, times a constant.
 """
 
@@ -21,7 +21,7 @@ START_MARGIN = 4.0
 class Task:
     """`models` everywhere has shape (2, dimensions): the target, then the anti-model."""
 
-    samples: Floats
+    embeddings: Floats
     own: Flags
     weights: Floats
     sharpness: float
@@ -30,27 +30,27 @@ class Task:
     @classmethod
     def around(cls, models: Floats, own: Floats, impostors: Floats) -> "Task":
         """Both kinds count the same in all, and the boundary starts half way between them."""
-        samples = np.concatenate([own, impostors])
-        is_own = np.arange(len(samples)) < len(own)
-        weights = np.where(is_own, 0.5 / len(own), 0.5 / len(impostors)).astype(samples.dtype)
-        raw = cls(samples, is_own, weights, 1.0, 0.0).log_odds(models)
+        embeddings = np.concatenate([own, impostors])
+        is_own = np.arange(len(embeddings)) < len(own)
+        weights = np.where(is_own, 0.5 / len(own), 0.5 / len(impostors)).astype(embeddings.dtype)
+        raw = cls(embeddings, is_own, weights, 1.0, 0.0).log_odds(models)
         high, low = float(raw[is_own].mean()), float(raw[~is_own].mean())
         sharpness = START_MARGIN / max(high - low, 1e-6)
-        return cls(samples, is_own, weights, sharpness, -sharpness * (high + low) / 2)
+        return cls(embeddings, is_own, weights, sharpness, -sharpness * (high + low) / 2)
 
     def log_odds(self, models: Floats, rows: slice = slice(None)) -> Floats:
         target, anti = models
-        ratio = self.samples[rows] @ (target - anti) - (target @ target - anti @ anti) / 2
+        ratio = self.embeddings[rows] @ (target - anti) - (target @ target - anti @ anti) / 2
         return np.asarray(self.sharpness * ratio + self.bias)
 
     def margins(self, models: Floats, rows: slice = slice(None)) -> Floats:
-        """The log odds of each sample's true class."""
+        """The log odds of each embedding's true class."""
         return np.where(self.own[rows], 1, -1).astype(models.dtype) * self.log_odds(models, rows)
 
     def pull(self, models: Floats, strengths: Floats, rows: slice = slice(None)) -> Floats:
         """The gradient of `strengths @ margins`, with `strengths` held still."""
         signed = np.where(self.own[rows], strengths, -strengths)
-        towards = signed @ self.samples[rows] - signed.sum() * models
+        towards = signed @ self.embeddings[rows] - signed.sum() * models
         return np.asarray(self.sharpness * towards * np.array([[1], [-1]], models.dtype))
 
 
@@ -79,7 +79,7 @@ def grow(task: Task, models: Floats, step: float) -> Floats:
     denominator = task.weights * np.array([posterior, 1 - posterior])
     counts, sums = (
         (numerator - denominator).sum(axis=1, keepdims=True),
-        (numerator - denominator) @ task.samples,
+        (numerator - denominator) @ task.embeddings,
     )
     before = mmi_objective(task, models)
     for doubling in range(30):
@@ -107,9 +107,9 @@ def mce_gradient(task: Task, models: Floats, rows: slice = slice(None)) -> Float
 
 
 def probabilistic_descent(task: Task, models: Floats, step: float) -> Floats:
-    """Generalised probabilistic descent: a sample at a time, with a step that falls to nothing."""
+    """Generalised probabilistic descent: one embedding at a time, in ever smaller steps."""
     epochs, random = 2, np.random.default_rng(0)
-    order = np.concatenate([random.permutation(len(task.samples)) for _ in range(epochs)])
+    order = np.concatenate([random.permutation(len(task.embeddings)) for _ in range(epochs)])
     for done, row in enumerate(order):
         size = 2 * step * ITERATIONS / epochs * (1 - done / len(order)) / task.sharpness
         models = models - size * mce_gradient(task, models, slice(row, row + 1))

@@ -1,6 +1,4 @@
-"""Fitting a mixture or a codebook: LBG splitting (Linde, Buzo and Gray 1980), then EM or
-k-means.
-"""
+"""Fitting a mixture or a codebook: splitting (Linde, Buzo and Gray 1980), then EM or k-means."""
 
 from collections.abc import Callable
 
@@ -30,12 +28,12 @@ def maximise(
 
     With `hard` it is a step of k-means, and gives a codebook.
     """
-    total = statistics.counts.sum()
-    overall = statistics.squares.sum(axis=0) / total - (statistics.sums.sum(axis=0) / total) ** 2
-    alive = statistics.counts >= min(DEAD_FRAMES, statistics.counts.max())
-    counts = statistics.counts[alive]
-    means = statistics.sums[alive] / counts[:, None]
-    variances = statistics.squares[alive] / counts[:, None] - means**2
+    total = statistics.zeroth.sum()
+    overall = statistics.second.sum(axis=0) / total - (statistics.first.sum(axis=0) / total) ** 2
+    alive = statistics.zeroth >= min(DEAD_FRAMES, statistics.zeroth.max())
+    counts = statistics.zeroth[alive]
+    means = statistics.first[alive] / counts[:, None]
+    variances = statistics.second[alive] / counts[:, None] - means**2
     variances = np.maximum(variances, np.maximum(VARIANCE_FLOOR * overall, 1e-6))
     while len(counts) < size:
         split = np.argsort(-counts, kind="stable")[: size - len(counts)]

@@ -17,7 +17,7 @@ from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.common.storage import replacing
 from rtverify.errors import AudioError, ModelError
 from rtverify.features.augmentation import Augmentation
-from rtverify.features.frontend import Features
+from rtverify.features.frontend import FeatureConfig
 from rtverify.numeric.arrays import Floats, Ints, pack, single, unpack
 
 FORMAT = 1
@@ -35,9 +35,9 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Shard(NamedTuple):
-    """Pieces of speech, and a number for the speaker of each."""
+    """Segments of speech, and a number for the speaker of each."""
 
-    pieces: list[Floats]
+    segments: list[Floats]
     speaker: Ints
 
     @classmethod
@@ -69,16 +69,14 @@ class Shards:
     def extract(
         self,
         recordings: Sequence[CorpusFile],
-        features: Features,
+        features: FeatureConfig,
         augmentation: Augmentation,
         seed: int,
         cache: Path,
     ) -> None:
         """Add the features of `recordings`, from `cache` where it has them."""
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        recipe = hashlib.sha256(
-            repr((FORMAT, seed, features.cepstra, features.filterbank)).encode()
-        )
+        recipe = hashlib.sha256(repr((FORMAT, seed, features.parameters)).encode())
         for array in (*features.enhancer.layers, *augmentation.noises, *augmentation.rooms):
             recipe.update(array.tobytes())
         job = functools.partial(
@@ -123,14 +121,18 @@ def _batches(recordings: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:
 
 
 def _extract(
-    features: Features, augmentation: Augmentation, seed: int, stem: Path, batch: list[CorpusFile]
+    features: FeatureConfig,
+    augmentation: Augmentation,
+    seed: int,
+    stem: Path,
+    batch: list[CorpusFile],
 ) -> tuple[Path, int, list[str]]:
     stamps = [(s.st_size, s.st_mtime_ns) for r in batch if r.path.exists() for s in [r.path.stat()]]
     path = Path(f"{stem}-{hashlib.sha256(repr((batch, stamps)).encode()).hexdigest()[:24]}.npz")
     try:
         arrays = unpack(path.read_bytes(), str(path))
     except (FileNotFoundError, ModelError):
-        pieces, speakers, skipped = [], [], []
+        segments, speakers, skipped = [], [], []
         for number, (speaker, theirs) in enumerate(itertools.groupby(batch, lambda r: r.speaker)):
             random = np.random.default_rng([seed, *speaker.encode(errors="replace")])
             parts = []
@@ -142,11 +144,11 @@ def _extract(
             for chunk in chunks(np.concatenate(parts)) if parts else ():
                 for frames in map(features.of, _copies(chunk, augmentation, random)):
                     if frames.speech.sum() >= LEAST_FRAMES:
-                        pieces.append(frames.features[frames.speech].astype(np.float16))
+                        segments.append(frames.features[frames.speech].astype(np.float16))
                         speakers.append(number)
         arrays = {
-            "frames": np.concatenate(pieces or [np.empty((0, 0), np.float16)]),
-            "lengths": np.array([len(piece) for piece in pieces], int),
+            "frames": np.concatenate(segments or [np.empty((0, 0), np.float16)]),
+            "lengths": np.array([len(segment) for segment in segments], int),
             "speaker": np.array(speakers, int),
             "skipped": np.frombuffer("\0".join(skipped).encode(errors="replace"), np.uint8),
         }

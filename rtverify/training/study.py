@@ -11,7 +11,6 @@ import numpy as np
 
 from rtverify.audio import RATE
 from rtverify.audio.corpus import CorpusFile
-from rtverify.enrolment.clips import Clip, analyse
 from rtverify.errors import EnrolmentError, RtverifyError
 from rtverify.evaluation.detection import Curve, equal_error_rate
 from rtverify.evaluation.folds import assign_folds, jackknife_error
@@ -20,11 +19,11 @@ from rtverify.features.augmentation import Augmentation
 from rtverify.numeric.arrays import Flags, Floats
 from rtverify.training.background import Recipe
 from rtverify.training.shards import Shards, chunks
-from rtverify.training.train import ENROLLED_SHARE, SITE_VOICES, speech_of, train_engine
-from rtverify.training.trajectories import Attempt, Trials, try_sites
+from rtverify.training.train import ENROLLED_SHARE, SITE_VOICES, speech_of, train_engine, voice_of
+from rtverify.training.trajectories import Trials, Utterance, try_sites
 from rtverify.verify.calibration import SITE_ALONE
 from rtverify.verify.model import Model
-from rtverify.verify.voice import Voice
+from rtverify.verify.speech import Clip
 
 
 class Scored(NamedTuple):
@@ -147,9 +146,7 @@ class Study:
         )
 
     def _speech(self, recordings: list[CorpusFile]) -> dict[str, Floats]:
-        """Of at most five sites' worth of speakers, so that memory does not grow with the
-        corpus.
-        """
+        """Of at most five sites' worth of speakers, so that memory does not grow with a corpus."""
         groups = itertools.groupby(sorted(recordings), lambda recording: recording.speaker)
         return {
             name: speech_of(list(theirs), [])
@@ -167,13 +164,10 @@ class Study:
             voices = {}
             for name in site:
                 try:
-                    voices[name] = Voice.of(
-                        model.engine, analyse(model, [Clip(enrolments[name])]).segments
-                    )
+                    voices[name] = voice_of(model, [Clip(enrolments[name])])
                 except EnrolmentError:
                     continue
-            # An impostor is never one of the voices in the anti-model of the member whom they
-            # claim.
+            # An impostor is never one of the voices in the anti-model of the member claimed.
             spoken = [
                 (name, chunk)
                 for name in voices
@@ -182,7 +176,7 @@ class Study:
             ]
             for half in (list(voices)[::2], list(voices)[1::2]):
                 tries = [
-                    Attempt(chunk.view, name, [name] if name in half else half)
+                    Utterance(chunk.view, name, [name] if name in half else half)
                     for name, chunk in spoken
                 ]
                 rows = (
@@ -190,7 +184,7 @@ class Study:
                     if len(half) > 1
                     else []
                 )
-                if any(path.looks for path, *_ in rows):
+                if any(row.trajectory.looks for row in rows):
                     trials = Trials.of(rows)
                     yield Scored(trials.llr(SITE_ALONE)[:, -1], trials.target, trials.speaker)
 

@@ -1,27 +1,33 @@
 """From a corpus to a whole model: an engine, its cohort, and a calibration on speakers held out."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from rtverify.audio import RATE
-from rtverify.audio.corpus import CorpusFile
-from rtverify.enrolment.clips import Clip, analyse
-from rtverify.errors import AudioError, EnrolmentError
+from rtverify.audio.corpus import CorpusFile, read_corpus
+from rtverify.common.storage import replacing
+from rtverify.enrolment.clips import gather
+from rtverify.enrolment.screening import screened
+from rtverify.errors import AudioError, EnrolmentError, RtverifyError
 from rtverify.features.augmentation import Augmentation, in_room, mixed
 from rtverify.features.enhancer import Enhancer
-from rtverify.features.frontend import Features
+from rtverify.features.frontend import FeatureConfig, FrontEndParameters
 from rtverify.features.noises import coloured
 from rtverify.numeric.arrays import Floats
+from rtverify.store.home import Home
 from rtverify.training.background import Recipe, Trainer
 from rtverify.training.calibrate import adapt_calibration
+from rtverify.training.enhancer import train_enhancer
 from rtverify.training.shards import Shards, chunks
-from rtverify.training.trajectories import Attempt, Trials, try_sites
+from rtverify.training.trajectories import Trials, Utterance, try_sites
 from rtverify.verify.calibration import SITE_ALONE
 from rtverify.verify.model import Model
+from rtverify.verify.parameters import DEFAULTS
+from rtverify.verify.speech import Clip
 from rtverify.verify.voice import Voice
 
 HELD_OUT_SHARE = 0.2
@@ -56,10 +62,10 @@ def train_engine(
 
     Each of `parts` is cached apart, so that another choice among them reads nothing again.
     """
-    features = Features(enhancer, recipe.cepstra)
+    features = FeatureConfig(enhancer, FrontEndParameters(cepstra=recipe.cepstra))
     for recordings in parts:
         shards.extract(recordings, features, augmentation, recipe.seed, cache)
-    return Model(features, Trainer(recipe, shards).train(), SITE_ALONE)
+    return Model(features, Trainer(recipe, shards).train(), DEFAULTS[recipe.kind], SITE_ALONE)
 
 
 def train(
@@ -85,7 +91,7 @@ def train(
             if len(voices) >= HELD_OUT.start:
                 rows += try_sites(model, voices, attempts, group, report=shards.report)
         voices_used += len(voices)
-    if len({target for path, target, *_ in rows if path.looks}) < 2:
+    if len({row.target for row in rows if row.trajectory.looks}) < 2:
         return Trained(model, len(by_speaker), 0, shards.skipped)
     calibration = adapt_calibration(
         Trials.of(rows), Model.load().calibration, THRESHOLD_MARGINS[recipe.kind]
@@ -93,6 +99,31 @@ def train(
     return Trained(
         replace(model, calibration=calibration), len(by_speaker), voices_used, shards.skipped
     )
+
+
+def train_to_file(
+    corpus: Sequence[Path],
+    output: Path,
+    recipe: Recipe,
+    augmentation: Augmentation,
+    shards: Shards,
+    cache: Path,
+    *,
+    new_enhancer: bool,
+) -> Trained:
+    """`output` is written whole or not at all, and is never a site's own model."""
+    site = Home(output.absolute().parent)
+    if site.voices.exists() and output.absolute() == site.model:
+        raise RtverifyError(f"{output} is a site's own model: choose another --output")
+    recordings = read_corpus(list(corpus))
+    with replacing(output) as draft:
+        if new_enhancer:
+            enhancer = train_enhancer(recordings, augmentation, recipe.seed, shards.report)
+        else:
+            enhancer = Model.load().features.enhancer
+        done = train(recordings, recipe, enhancer, augmentation, shards, cache.absolute())
+        draft.write_bytes(done.model.to_bytes())
+    return done
 
 
 def _hold_out(by_speaker: dict[str, list[CorpusFile]], seed: int) -> list[str]:
@@ -106,6 +137,12 @@ def _hold_out(by_speaker: dict[str, list[CorpusFile]], seed: int) -> list[str]:
     }
     longest = sorted(size, key=lambda name: -size[name])[: 3 * count]
     return [longest[at] for at in np.random.default_rng(seed).permutation(len(longest))[:count]]
+
+
+def voice_of(model: Model, clips: Iterable[Clip]) -> Voice:
+    """As enrolment would make it, or else an `EnrolmentError`."""
+    speech, _ = screened(model, gather(clips))
+    return Voice.of(model, speech.segments)
 
 
 def speech_of(recordings: list[CorpusFile], skipped: list[str]) -> Floats:
@@ -126,10 +163,8 @@ def _stage(
     augmentation: Augmentation,
     group: int,
     random: np.random.Generator,
-) -> tuple[dict[str, Voice], list[Attempt]]:
-    """A site: as recorded (group 0), all at one odd microphone (1), or in one room and in noise
-    (2).
-    """
+) -> tuple[dict[str, Voice], list[Utterance]]:
+    """A site: as recorded (group 0), at one odd microphone (1), or in one room and noise (2)."""
     microphone, room = int(random.integers(1 << 30)), augmentation.room(random)
 
     def heard(samples: Floats, snr_db: float) -> Floats:
@@ -144,10 +179,8 @@ def _stage(
     for name, samples in speech.items():
         cut = int(ENROLLED_SHARE * len(samples))
         try:
-            voices[name] = Voice.of(
-                model.engine, analyse(model, [Clip(heard(samples[:cut], 25))]).segments
-            )
+            voices[name] = voice_of(model, [Clip(heard(samples[:cut], 25))])
         except EnrolmentError:
             continue
         spoken += [(name, heard(chunk, random.uniform(10, 20))) for chunk in chunks(samples[cut:])]
-    return voices, [Attempt(samples.view, name, list(voices)) for name, samples in spoken]
+    return voices, [Utterance(samples.view, name, list(voices)) for name, samples in spoken]

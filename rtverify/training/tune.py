@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,16 +12,19 @@ from rtverify.common.parallel import Report, silent
 from rtverify.errors import RtverifyError
 from rtverify.evaluation.folds import assign_folds
 from rtverify.evaluation.intervals import Rate, SpeakerBootstrap
-from rtverify.evaluation.labels import PROMPT_LABELS, TARGET, meaning
-from rtverify.evaluation.scoring import Runner
+from rtverify.evaluation.labels import OWN_VOICE_LABELS, TARGET, meaning
+from rtverify.evaluation.runner import Runner
 from rtverify.evaluation.trials import Trial
 from rtverify.numeric.arrays import Flags, Floats
+from rtverify.site.backend import Backend
 from rtverify.site.site import Site
 from rtverify.training import calibrate
-from rtverify.training.trajectories import Trajectory, Trials, trajectory
+from rtverify.training.trajectories import Labelled, Trajectory, Trials, trajectory
 from rtverify.verify.calibration import OTHERS, RATES, Calibration
+from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Policy
 from rtverify.verify.stopping import settled_upper
+from rtverify.verify.verifier import ClaimedVoice
 
 FOLDS = 5
 LEAST_TRIALS = 10
@@ -44,45 +48,59 @@ class Tuning(msgspec.Struct):
     calibration: Calibration
 
 
+class Heard(NamedTuple):
+    """`tests_voice` is False where the member's own voice should be rejected, as in a replay."""
+
+    trials: Trials
+    tests_voice: Flags
+
+
 def hear_trials(
-    site: Site, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
-) -> Trials:
+    site: Site,
+    backend: Backend,
+    trials: Iterable[Trial],
+    jobs: int | None = None,
+    report: Report = silent,
+) -> Heard:
+    """Each labelled trial that has speech, heard as the door would hear it, prompt and all."""
+
+    def hear(claimed: ClaimedVoice, pipeline: FeaturePipeline, prompt: str | None) -> Trajectory:
+        if claimed.model is not backend.model:
+            raise RtverifyError("a trial claims somebody who is still under an earlier model")
+        return trajectory(pipeline, claimed.voiceprint, site.settings.limits, prompt)
+
     def refuse(code: str, message: str) -> Trajectory:
         raise RtverifyError(message)
 
-    runner = Runner(
-        site,
-        lambda site, hearing, voiceprint, *_: trajectory(hearing, voiceprint, site.limits),
-        refuse,
-        Trajectory,
-    )
-    labelled = (t for t in trials if t.label and meaning(t.label) not in PROMPT_LABELS)
-    groups: dict[str, int] = {}
-    rows = [
-        (path, label == TARGET, name_key(trial.speaker), groups.setdefault(label, len(groups)), 0)
-        for trial, path in runner.run(labelled, jobs, report)
-        for label in [meaning(trial.label or "")]
-        if path.looks
-    ]
+    rows, tests_voice, groups = [], [], dict[str, int]()
+    runner = Runner(site, hear, refuse, Trajectory)
+    for trial, path in runner.run((trial for trial in trials if trial.label), jobs, report):
+        if path.looks:
+            label = meaning(trial.label or "")
+            group = groups.setdefault(label, len(groups))
+            rows.append(Labelled(path, label == TARGET, name_key(trial.speaker), group))
+            tests_voice.append(label not in OWN_VOICE_LABELS)
     if not rows:
         raise RtverifyError("no trial has both speech and a label, such as target or nontarget")
-    return Trials.of(rows)
+    return Heard(Trials.of(rows), np.array(tests_voice))
 
 
-def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) -> Tuning:
-    """Refit `now`, the calibration in use. `base`, the model's own, has no say in the result."""
+def tune(heard: Heard, now: Calibration, policy: Policy) -> Tuning:
+    """Refit `now`, the calibration in use, to the trials of the voice; and judge it on them all."""
+    trials, tests_voice = heard
     speaker = np.unique(trials.speaker, return_inverse=True)[1]
     fold = assign_folds(speaker.tolist(), FOLDS)
     folds = [fold == number for number in np.unique(fold)]
     for held in folds:
-        if min(int(trials.target[~held].sum()), int((~trials.target[~held]).sum())) < LEAST_TRIALS:
+        target = trials.target[tests_voice & ~held]
+        if min(target.sum(), (~target).sum()) < LEAST_TRIALS:
             raise RtverifyError(
                 f"tuning is cross-validated by speaker, so it needs {LEAST_TRIALS} target and"
                 f" {LEAST_TRIALS} impostor trials for each of two members or more"
             )
     accepted, seconds = np.zeros(len(fold), bool), np.zeros(len(fold))
     for held in folds:
-        fitted = refit(trials[~held], now, policy)
+        fitted = refit(trials[tests_voice & ~held], now, policy)
         accepted[held], seconds[held] = _decisions(trials[held], fitted, policy)
     bootstrap = SpeakerBootstrap(speaker)
 
@@ -97,28 +115,28 @@ def tune(trials: Trials, base: Calibration, now: Calibration, policy: Policy) ->
         )
 
     needed = _needed(_rate_asked(policy))
-    supported = int((~trials.target).sum()) >= needed
+    supported = int((tests_voice & ~trials.target).sum()) >= needed
     return Tuning(
         outcome(*_decisions(trials, now, policy)),
         outcome(accepted, seconds),
         len(folds),
         needed,
         supported,
-        refit(trials, now, policy),
+        refit(trials[tests_voice], now, policy),
     )
 
 
 def refit(trials: Trials, now: Calibration, policy: Policy) -> Calibration:
     """`now` with its LLRs made true of `trials`, and its thresholds moved to suit them.
 
-    It still reads each member's standing, so it stays right as members come and go. A threshold
-    that the trials are too few to support may rise, and never falls. If they are too few for
-    the rate that `policy` asks, none falls, since that rate may lie between two of `RATES`.
+    It still reads each member's score statistics, so it stays right as members come and go. A
+    threshold that the trials are too few to support may rise, and never falls. If they are too few
+    for the rate that `policy` asks, none falls, since that rate may lie between two of `RATES`.
     """
     offset, slope = calibrate.fit_scale(trials, now)
     same = calibrate.scaled(now, offset, slope)
     uppers = np.array(same.uppers)
-    others, impostors = float(np.max(trials.standings.others)), trials[~trials.target]
+    others, impostors = float(np.max(trials.statistics.others)), trials[~trials.target]
     peak = calibrate.peaks(impostors, same)
     supported = len(peak) >= _needed(_rate_asked(policy))
     for column, (rate, fitted) in enumerate(
@@ -148,4 +166,4 @@ def _needed(rate: float) -> int:
 
 def _decisions(trials: Trials, calibration: Calibration, policy: Policy) -> tuple[Flags, Floats]:
     accepted, at = trials.decide(calibration, policy)
-    return accepted, trials.looks[np.arange(len(at)), at, 2]
+    return accepted, trials.looks.audio_seconds[np.arange(len(at)), at]

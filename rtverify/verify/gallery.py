@@ -1,39 +1,19 @@
 """A site's voices scored against each other: each member's anti-model, and what impostors score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtverify.numeric.arrays import Floats, Ints, single
-from rtverify.verify.engines import Engine
+from rtverify.verify.calibration import ScoreStatistics
+from rtverify.verify.checks.templates import DigitTemplates
+from rtverify.verify.engines import Engine, SpeakerModel
 from rtverify.verify.voice import Voice
-
-MOST_VOICES = 40
-"""A larger site is represented by this many of its voices, so that an attempt costs no more."""
-
-ANTI_VOICES = 2.0
-"""With this many other voices, the site has half the share of an anti-model that it can have."""
-
-
-class ScoreStatistics(NamedTuple):
-    """What enrolment speech says of a member's scores, with their anti-model taken off.
-
-    `own` is the mean for their own speech. `impostor` and `spread` are the mean and the standard
-    deviation for the `others`' speech, and `site_impostor` and `site_spread` those of all members.
-    """
-
-    others: int
-    own: float
-    impostor: float
-    spread: float
-    site_impostor: float
-    site_spread: float
 
 
 class Refinement(NamedTuple):
-    """A member's two models after discriminative training, and how it moved held-out scores."""
+    """A member's two vectors after discriminative training, and how it moved held-out scores."""
 
     target: Floats
     anti: Floats
@@ -41,113 +21,117 @@ class Refinement(NamedTuple):
     spread_gain: float
     impostor_shift: float
 
-    def moved(self, standing: ScoreStatistics) -> ScoreStatistics:
-        return standing._replace(
-            own=standing.own * self.own_gain,
-            impostor=standing.impostor + self.impostor_shift,
-            spread=standing.spread * self.spread_gain,
-            site_impostor=standing.site_impostor + self.impostor_shift,
-            site_spread=standing.site_spread * self.spread_gain,
+    def moved(self, statistics: ScoreStatistics) -> ScoreStatistics:
+        return statistics._replace(
+            own=statistics.own * self.own_gain,
+            impostor=statistics.impostor + self.impostor_shift,
+            spread=statistics.spread * self.spread_gain,
+            site_impostor=statistics.site_impostor + self.impostor_shift,
+            site_spread=statistics.site_spread * self.spread_gain,
         )
 
 
-@dataclass(frozen=True)
-class Voiceprint:
-    """The two models, as the engine's scorer takes them."""
+class Voiceprint(NamedTuple):
+    """What an attempt's checks are given. `hypotheses` are as the engine's scorer takes them."""
 
-    target: Any
-    anti: Any
-    standing: ScoreStatistics
+    hypotheses: Any
+    statistics: ScoreStatistics
+    templates: DigitTemplates | None = None
 
 
 def anti_share(engine: Engine[Any], others: int) -> float:
-    return engine.anti_share * others / (others + ANTI_VOICES)
+    """How much of an anti-model this many other voices make up."""
+    return engine.parameters.anti_share * others / (others + engine.parameters.anti_voices)
 
 
 class Gallery:
+    """`voices` are by id. Its methods also take a voice that is not among them."""
+
     def __init__(self, engine: Engine[Any], voices: Mapping[str, Voice]) -> None:
-        self._engine = engine
-        self.ids = list(voices)
+        self._engine, self.voices, self.ids = engine, voices, list(voices)
         if not voices:
             return
-        self.models = np.stack([voice.model for voice in voices.values()])
-        self.samples = np.concatenate([voice.samples for voice in voices.values()])
-        self.owner = np.repeat(
-            np.arange(len(voices)), [len(voice.samples) for voice in voices.values()]
-        )
-        self._digits = np.concatenate([voice.digits for voice in voices.values()])
-        self._total = self.models.sum(axis=0)
+        self.vectors = np.stack([voice.model.vector for voice in voices.values()])
+        self.embeddings = np.concatenate([voice.embeddings for voice in voices.values()])
+        sizes = [len(voice.embeddings) for voice in voices.values()]
+        self.owner = np.repeat(np.arange(len(voices)), sizes)
+        self._of_digits = np.concatenate([voice.of_digits for voice in voices.values()])
+        offsets = np.sum([voice.model.mean_offsets for voice in voices.values()], axis=0)
+        self._total = SpeakerModel(self.vectors.sum(axis=0), offsets)
         # No model is ever scored on speech that it was made from.
         self._foreign = self.owner != np.arange(len(voices))[:, None]
-        self._scores = engine.scores(self.models, self.samples) * self._foreign
-        self._impostors = self._less_anti(
-            self._scores, self._scores.sum(axis=0) - self._scores, len(voices) - 1
-        )
+        self._scores = engine.scores(self.vectors, self.embeddings) * self._foreign
+        crowd = self._scores.sum(axis=0) - self._scores
+        self._impostors = self._less_anti(self._scores, crowd, len(voices) - 1)
 
     def rivals(self, id_: str) -> Ints:
         """The places of everybody else."""
         return np.flatnonzero([other != id_ for other in self.ids])
 
-    def anti_model(self, id_: str) -> Floats:
-        """The mean of the other voices' models, drawn towards the cohort's."""
-        others, cohort = len(self.rivals(id_)), self._engine.cohort_model
+    def anti_model(self, id_: str, voice: Voice) -> SpeakerModel:
+        """The mean of the other voices' models, drawn towards the cohort's and the UBM."""
+        others, cohort = len(self.rivals(id_)), self._engine.cohort_vector
         if not others:
-            return cohort
-        total = self._total - self.models[self.ids.index(id_)] if id_ in self.ids else self._total
-        return single(cohort + anti_share(self._engine, others) * (total / others - cohort))
-
-    def standing(self, id_: str, voice: Voice, *, prompted: bool = False) -> ScoreStatistics:
-        """Everybody scores higher on words that the member enrolled, so a prompt is judged by
-        digits.
-        """
-        rivals = self.rivals(id_)
-        own = voice.digits if prompted and voice.digits.any() else np.ones_like(voice.digits)
-        if not len(rivals):
-            return ScoreStatistics(0, float(voice.own[own].mean()), 0.0, 0.0, 0.0, 0.0)
-        if id_ in self.ids:
-            index = self.ids.index(id_)
-            impostors, against = (
-                self._impostors[index],
-                self._scores[rivals][:, self.owner == index],
-            )
-        else:
-            impostors = self._less_anti(
-                self._scores_of(voice), self._scores.sum(axis=0), len(rivals)
-            )
-            against = self._engine.scores(self.models, voice.samples)
-        own_score = float(
-            (voice.own - anti_share(self._engine, len(rivals)) * against.mean(axis=0))[own].mean()
+            return SpeakerModel(cohort, np.zeros_like(voice.model.mean_offsets))
+        vector, offsets = self._total
+        if id_ in self.voices:
+            own = self.voices[id_].model
+            vector, offsets = vector - own.vector, offsets - own.mean_offsets
+        share = anti_share(self._engine, others)
+        return SpeakerModel(
+            single(cohort + share * (vector / others - cohort)), single(share * offsets / others)
         )
-        alike = self._digits | (not prompted)
+
+    def statistics(self, id_: str, voice: Voice, *, prompted: bool = False) -> ScoreStatistics:
+        """Everybody scores higher on words that were enrolled, so a prompt is judged by digits."""
+        rivals = self.rivals(id_)
+        by_digits = prompted and voice.of_digits.any()
+        counted = voice.of_digits if by_digits else np.ones_like(voice.of_digits)
+        if not len(rivals):
+            return ScoreStatistics(0, float(voice.own_scores[counted].mean()))
+        if id_ in self.voices:
+            index = self.ids.index(id_)
+            impostors = self._impostors[index]
+            under_rivals = self._scores[rivals][:, self.owner == index]
+        else:
+            crowd = self._scores.sum(axis=0)
+            impostors = self._less_anti(self._scores_under(voice), crowd, len(rivals))
+            under_rivals = self._engine.scores(self.vectors, voice.embeddings)
+        under_anti = anti_share(self._engine, len(rivals)) * under_rivals.mean(axis=0)
+        own = float((voice.own_scores - under_anti)[counted].mean())
+        alike = self._of_digits | (not prompted)
         theirs = alike & np.isin(self.owner, rivals)
         if not theirs.any():
-            return ScoreStatistics(0, own_score, 0.0, 0.0, 0.0, 0.0)
+            return ScoreStatistics(0, own)
         here = impostors[theirs]
         site = self._impostors[self._foreign & alike] if len(self.ids) > 1 else here
         figures = (here.mean(), here.std(), site.mean(), site.std())
-        return ScoreStatistics(len(np.unique(self.owner[theirs])), own_score, *map(float, figures))
+        return ScoreStatistics(len(np.unique(self.owner[theirs])), own, *map(float, figures))
 
     def usual_score(self, id_: str, voice: Voice) -> float:
-        """What other people's speech scores under `voice`'s model: the site's, else the
-        cohort's.
-        """
-        rivals = self.rivals(id_)
-        return (
-            float(self._scores_of(voice)[np.isin(self.owner, rivals)].mean())
-            if len(rivals)
-            else 0.0
-        )
+        """What other people's speech scores under `voice`: the site's, else the cohort's."""
+        if not len(rivals := self.rivals(id_)):
+            return 0.0
+        return float(self._scores_under(voice)[np.isin(self.owner, rivals)].mean())
 
     def voiceprint(
-        self, id_: str, voice: Voice, refined: Refinement | None = None, *, prompted: bool = False
+        self,
+        id_: str,
+        voice: Voice,
+        templates: DigitTemplates | None = None,
+        refinement: Refinement | None = None,
     ) -> Voiceprint:
-        standing, expand = self.standing(id_, voice, prompted=prompted), self._engine.expand
-        if refined:
-            return Voiceprint(expand(refined.target), expand(refined.anti), refined.moved(standing))
-        return Voiceprint(expand(voice.model), expand(self.anti_model(id_)), standing)
+        """With `templates`, for an attempt that is prompted."""
+        statistics = self.statistics(id_, voice, prompted=templates is not None)
+        target, anti = voice.model, self.anti_model(id_, voice)
+        if refinement:
+            statistics = refinement.moved(statistics)
+            target = target._replace(vector=refinement.target)
+            anti = anti._replace(vector=refinement.anti)
+        return Voiceprint(self._engine.hypotheses(target, anti), statistics, templates)
 
-    def _scores_of(self, voice: Voice) -> Floats:
-        scores: Floats = self._engine.scores(voice.model[None], self.samples)[0]
+    def _scores_under(self, voice: Voice) -> Floats:
+        scores: Floats = self._engine.scores(voice.model.vector[None], self.embeddings)[0]
         return scores
 
     def _less_anti(self, scores: Floats, crowd: Floats, others: int) -> Floats:

@@ -1,124 +1,153 @@
-"""A model file: how to hear, the engine with its cohort, and the calibration.
+"""A model: its features, its engine with the cohort, its calibration, and its parameters.
 
-Nothing is pickled.
+Its file holds every number that shapes a score. Nothing in it is pickled.
 """
 
-from dataclasses import dataclass, replace
+import functools
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from rtverify.errors import LaterReleaseError, ModelError
-from rtverify.features.enhancer import BANDS, Enhancer
-from rtverify.features.filterbank import Window
-from rtverify.features.frontend import Features
+from rtverify.features.enhancer import Enhancer
+from rtverify.features.frontend import FeatureConfig, FrontEndParameters
 from rtverify.models.cohort import Cohort
-from rtverify.numeric.arrays import Arrays, pack, unpack
+from rtverify.models.network import Network
+from rtverify.numeric.arrays import pack, unpack
+from rtverify.verify import format_1
 from rtverify.verify.calibration import SITE_ALONE, Calibration
 from rtverify.verify.engines import Engine
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine
 from rtverify.verify.engines.gmm import GmmEngine
-from rtverify.verify.engines.neural import FILTERBANK, Network, NeuralEngine
+from rtverify.verify.engines.neural import NeuralEngine
+from rtverify.verify.parameters import DEFAULTS, Parameters
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 1 << 30
 DATA = Path(__file__).parents[1] / "data"
 SHIPPED = DATA / "background.npz"
 KNOWN_NETWORKS = (DATA / "campplus.npz",)
 """A cohort and a calibration for each of these networks. The networks themselves do not ship."""
 
+_FAULTS = (
+    *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError),
+    msgspec.MsgspecError,
+)
 
-class _Version(msgspec.Struct):
+
+class Header(msgspec.Struct):
     format: int
-
-
-class Header(_Version):
     engine: Literal["gmm", "vq", "gaussian", "neural"]
-    cepstra: Annotated[int, msgspec.Meta(ge=6, le=BANDS)]
+    front_end: FrontEndParameters
+    parameters: Parameters
     calibration: Calibration
     credits: str
-    window: Window = "povey"
-
-
-def read_header(arrays: Arrays, name: str) -> Header:
-    text = arrays["header"].tobytes()
-    if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
-        raise LaterReleaseError(name, version)
-    return msgspec.json.decode(text, type=Header)
 
 
 @dataclass(frozen=True)
 class Model:
-    features: Features
+    features: FeatureConfig
     engine: Engine[Any]
+    parameters: Parameters
     calibration: Calibration
     credits: str = ""
 
     def to_bytes(self) -> bytes:
-        header = {
-            "format": FORMAT,
-            "engine": self.engine.name,
-            "cepstra": self.features.cepstra,
-            "calibration": self.calibration,
-            "credits": self.credits,
-            "window": (self.features.filterbank or FILTERBANK).window,
-        }
+        name: Any = self.engine.name
+        front_end = self.features.parameters
+        header = Header(FORMAT, name, front_end, self.parameters, self.calibration, self.credits)
         arrays = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
         return pack(arrays | self.features.enhancer.arrays() | self.engine.arrays())
 
     @classmethod
-    def from_bytes(cls, data: bytes, name: str, network: Network | None = None) -> "Model":
-        arrays = unpack(data, name)
-        try:
-            header = read_header(arrays, name)
-            engine: Engine[Any]
-            if header.engine == "neural":
-                if network is None or not network.computes(arrays["fingerprint"]):
-                    raise ModelError(f"{name} belongs with another ONNX model")
-                engine = NeuralEngine(network, Cohort.from_arrays(arrays))
-            elif header.engine == "gmm":
-                engine = GmmEngine.from_arrays(arrays)
-            else:
-                kind = VqEngine if header.engine == "vq" else GaussianEngine
-                engine = kind(arrays["prior"], arrays["transform"], arrays["cohort_model"])
-            bank = replace(FILTERBANK, window=header.window) if header.engine == "neural" else None
-            features = Features(Enhancer.from_arrays(arrays), header.cepstra, bank)
-            if not bank:  # parts that do not fit together fail here, and not at the door
-                engine.model(
-                    engine.describe(np.eye(4, 2 * header.cepstra, dtype=np.float32)).statistics
-                )
-        except (
-            KeyError,
-            ValueError,
-            TypeError,
-            IndexError,
-            ArithmeticError,
-            RecursionError,
-            msgspec.MsgspecError,
-        ) as error:
-            raise ModelError(f"{name} is damaged, or is not an rtverify model ({error})") from error
-        return cls(features, engine, header.calibration, header.credits)
-
-    @classmethod
     def load(cls, path: Path = SHIPPED) -> "Model":
-        return cls.from_bytes(read_model_file(path), str(path))
+        return ModelFile(read_model_file(path), str(path)).model()
 
     @classmethod
     def around(cls, network: Network) -> "Model":
         """The model for `network`, which is recognised by what it computes."""
         for path in KNOWN_NETWORKS:
-            data = path.read_bytes()
-            if network.computes(unpack(data, str(path))["fingerprint"]):
-                return cls.from_bytes(data, str(path), network)
+            known = ModelFile(path.read_bytes(), str(path))
+            if known.belongs_with(network):
+                return known.model(network)
         return cls.uncalibrated(network)
 
     @classmethod
     def uncalibrated(cls, network: Network) -> "Model":
-        plain = cls.load().features
-        engine = NeuralEngine(network, Cohort.empty(len(network.fingerprint)))
-        return cls(Features(plain.enhancer, plain.cepstra, network.filterbank), engine, SITE_ALONE)
+        shipped, parameters = cls.load().features, DEFAULTS["neural"]
+        front_end = msgspec.structs.replace(shipped.parameters, filterbank_window=network.window)
+        engine = NeuralEngine(parameters.engine, network, Cohort.empty(len(network.fingerprint)))
+        return cls(FeatureConfig(shipped.enhancer, front_end), engine, parameters, SITE_ALONE)
+
+    @functools.cached_property
+    def feature_key(self) -> str:
+        return feature_key(self.features, self.parameters)
+
+
+class ModelFile:
+    """A model file of any format so far, read but not yet joined to its network."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name, self._arrays = name, unpack(data, name)
+        with self._explained():
+            fields = msgspec.json.decode(self._arrays["header"].tobytes(), type=dict[str, Any])
+            if fields["format"] > FORMAT:
+                raise LaterReleaseError(name, fields["format"])
+            if fields["format"] == 1:
+                fields, names = format_1.upgrade_header(fields), format_1.ARRAY_NAMES
+                self._arrays = {names.get(key, key): array for key, array in self._arrays.items()}
+            self.header = msgspec.convert(fields, Header)
+            self.features = FeatureConfig(Enhancer.from_arrays(self._arrays), self.header.front_end)
+
+    def belongs_with(self, network: Network) -> bool:
+        return "fingerprint" in self._arrays and network.computes(self._arrays["fingerprint"])
+
+    def model(self, network: Network | None = None) -> Model:
+        header = self.header
+        with self._explained():
+            engine = self._engine(network)
+            if (header.front_end.filterbank_window is None) == (header.engine == "neural"):
+                raise ValueError("its features are not its engine's")
+            if header.engine != "neural":  # parts that do not fit fail here, and not at the door
+                frames = np.eye(4, 2 * header.front_end.cepstra, dtype=np.float32)
+                engine.speaker_model(engine.summarise(frames).statistics)
+        return Model(self.features, engine, header.parameters, header.calibration, header.credits)
+
+    def _engine(self, network: Network | None) -> Engine[Any]:
+        arrays, parameters = self._arrays, self.header.parameters.engine
+        if self.header.engine == "gmm":
+            return GmmEngine.from_arrays(parameters, arrays)
+        if self.header.engine == "neural":
+            if network is None or not self.belongs_with(network):
+                raise ModelError(f"{self.name} belongs with another ONNX model")
+            cohort = Cohort.from_arrays(arrays, parameters.nap_power, parameters.spread_emphasis)
+            return NeuralEngine(parameters, network, cohort)
+        kind = VqEngine if self.header.engine == "vq" else GaussianEngine
+        return kind(parameters, arrays["cmn_prior"], arrays["transform"], arrays["cohort_model"])
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAULTS as error:
+            message = f"{self.name} is damaged, or is not an rtverify model ({error})"
+            raise ModelError(message) from error
+
+
+def feature_key(features: FeatureConfig, parameters: Parameters) -> str:
+    """The same for two models if each can use the enrolment features that the other made."""
+    enrolment = parameters.enrolment
+    copies = (enrolment.noisy_copies, enrolment.digit_copies, enrolment.noisy_snr_db)
+    key = hashlib.sha256(msgspec.json.encode((features.parameters, copies)))
+    for layer in features.enhancer.layers:
+        key.update(layer.tobytes())
+    return key.hexdigest()
 
 
 def read_model_file(path: Path) -> bytes:

@@ -32,7 +32,7 @@ class Reason(StrEnum):
         return "accept" if self is Reason.MATCH else "reject"
 
 
-ADVICE = {
+ADVICE: dict[str, str] = {
     Reason.MATCH: "the voice is the member's",
     Reason.WRONG_VOICE: "the voice is not the member's",
     Reason.WRONG_DIGITS: "the digits said were not the prompt",
@@ -52,14 +52,26 @@ ADVICE = {
 }
 
 
+def describe(reason: str, llr: float | None, seconds: float) -> str:
+    """A decision in one line, for an operator. `reason` may be from a later release."""
+    evidence = "" if llr is None else f", LLR {llr:+.1f}"
+    advice = ADVICE.get(reason, "")
+    said = "accept" if reason == Reason.MATCH else "reject"
+    return f"{said} after {seconds:.1f} s{evidence} ({reason}: {advice})"
+
+
 class Progress(msgspec.Struct, frozen=True):
-    """Where an attempt stands. `llr` is None until there is enough speech to weigh."""
+    """Where an attempt stands. `llr` is None until there is enough speech to weigh.
+
+    `frame_llr` is the running sum of the frames' own log-likelihood ratios, if the engine has one.
+    """
 
     llr: float | None
     upper: float
     lower: float
     speech_seconds: float
     audio_seconds: float
+    frame_llr: float | None
 
 
 class Decision(msgspec.Struct, frozen=True):

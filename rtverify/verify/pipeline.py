@@ -1,94 +1,73 @@
-"""What is heard in one attempt, before any claim is considered."""
+"""All that is worked out from an attempt's audio before any claim is considered."""
 
-import math
-from typing import Any, NamedTuple
-
-import numpy as np
-
-from rtverify.audio.steps import STEP_FRAMES, whole_steps
-from rtverify.features.frontend import Features, Frames, FrontEnd, batches
-from rtverify.features.quality import Quality
+from rtverify.audio.steps import whole_steps
+from rtverify.features.endpointer import Endpointer, EndpointerState
+from rtverify.features.frame_store import FrameStore
+from rtverify.features.frontend import FrontEnd, batches
+from rtverify.features.quality import is_narrow_band, speechiness
 from rtverify.numeric.arrays import Floats
-from rtverify.verify.engines import Engine
-
-NOISY_FRAMES = 50
-ONSET_FRAMES = 20
-BLIP_PAUSE_FRAMES = 120
-"""Less speech than `ONSET_FRAMES`, then a pause this long, was a knock, and is dropped."""
+from rtverify.verify.model import Model
 
 
-class Moment(NamedTuple):
-    """The state after `step` steps of audio: frames of speech so far, and frames since the last."""
+class FeaturePipeline:
+    """Samples become frames, the endpointer finds the speech, and the engine accumulates it.
 
-    step: int
-    speech: int
-    quiet: int
+    `states` has one entry for each step from when speech has begun. Until then nothing piles up.
+    """
 
-
-class Hearing:
-    """`moments` has one entry a step from when speech has begun. Until then nothing piles up."""
-
-    def __init__(self, features: Features, engine: Engine[Any]) -> None:
-        self.engine, self.front, self.stream = engine, FrontEnd(features), engine.stream()
-        self.steps = 0
-        self.moments: list[Moment] = []
-        self.noisy_at = math.inf
-        """The step by which there had been a good deal of sound, speech or not."""
-        self._parts: list[Frames] = []
-        self._first_step = self._speech = self._quiet = self._voiced = 0
-        self._qualities: dict[int, Quality] = {}
+    def __init__(self, model: Model) -> None:
+        speech = model.parameters.speech
+        self.model = model
+        self.endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames)
+        self.frames = FrameStore()
+        self.accumulator = model.engine.accumulator()
+        self.states: list[EndpointerState] = []
+        self._front_end = FrontEnd(model.features)
+        self._is_speech: dict[int, bool] = {}
+        self._is_narrow_band: dict[int, bool] = {}
 
     @classmethod
-    def of(cls, features: Features, engine: Engine[Any], samples: Floats) -> "Hearing":
-        """A whole recording."""
-        hearing = cls(features, engine)
+    def of(cls, model: Model, samples: Floats) -> "FeaturePipeline":
+        """One that has heard a whole recording."""
+        pipeline = cls(model)
         for batch in batches(whole_steps(samples)):
-            hearing.feed(batch)
-        return hearing
+            pipeline.feed(batch)
+        return pipeline
 
     def feed(self, samples: Floats) -> None:
         """Take a whole number of steps."""
-        frames = self.front.feed(samples)
-        by_step = frames.speech.reshape(-1, STEP_FRAMES)
-        counts, trailing = by_step.sum(axis=1).tolist(), by_step[:, ::-1].argmax(axis=1).tolist()
-        began, before, first_step = bool(self.moments), self.steps, self._first_step
-        sounds = frames.voiced.reshape(-1, STEP_FRAMES).sum(axis=1).tolist()
-        for count, quiet, voiced in zip(counts, trailing, sounds, strict=True):
-            self.steps += 1
-            if self._voiced < NOISY_FRAMES <= self._voiced + voiced:
-                self.noisy_at = self.steps
-            self._voiced += voiced
-            self._speech += count
-            self._quiet = quiet if count else self._quiet + STEP_FRAMES
-            if self._speech >= ONSET_FRAMES:
-                self.moments.append(Moment(self.steps, self._speech, self._quiet))
-            elif not self._speech or self._quiet >= BLIP_PAUSE_FRAMES:
-                self._speech, self._first_step = 0, self.steps
-        if not began:
-            if self._first_step != first_step:
-                self._parts = []
-                frames = frames.select(slice((self._first_step - before) * STEP_FRAMES, None))
-            self._parts = [frames := Frames.join([*self._parts, frames])]
-        else:
-            self._parts.append(frames)
-        if self.moments:
-            self.stream.add(frames.features[frames.speech])
+        frames, had_begun = self._front_end.feed(samples), bool(self.states)
+        self.frames.add(frames)
+        self.states += self.endpointer.feed(frames)
+        if not had_begun:
+            self.frames.drop_before(self.endpointer.silent_steps)
+            frames = self.frames.all()
+        if self.states:
+            self.accumulator.add(frames.features[frames.speech])
 
-    def frames(self, after_step: int, to_step: int) -> Frames:
-        """The frames of these steps, none from before the speech."""
-        start, stop = (
-            max(0, step - self._first_step) * STEP_FRAMES for step in (after_step, to_step)
-        )
-        held = (self.steps - self._first_step) * STEP_FRAMES
-        latest = self._parts[-1]
-        if start < held - len(latest.speech):
-            self._parts = [latest := Frames.join(self._parts)]
-        skipped = held - len(latest.speech)
-        return latest.select(slice(start - skipped, stop - skipped))
+    def is_speech(self, count: int) -> bool:
+        """Whether the first `count` frames that passed for speech are speech, taken together."""
+        if count not in self._is_speech:
+            found = speechiness(self.frames.all(), count)
+            self._is_speech[count] = self.model.parameters.speech.admits(*found)
+        return self._is_speech[count]
 
-    def quality(self, count: int) -> Quality:
-        """Of the first `count` frames of speech."""
-        if count not in self._qualities:
-            frames = self.frames(0, self.steps)
-            self._qualities[count] = Quality(frames, np.flatnonzero(frames.speech)[:count])
-        return self._qualities[count]
+    def is_narrow_band(self, count: int) -> bool:
+        if count not in self._is_narrow_band:
+            self._is_narrow_band[count] = is_narrow_band(self.frames.all(), count)
+        return self._is_narrow_band[count]
+
+
+class Pipelines:
+    """One whole recording, analysed once under each model that it is claimed under."""
+
+    def __init__(self, samples: Floats) -> None:
+        self._samples = samples
+        self._made: list[FeaturePipeline] = []
+
+    def under(self, model: Model) -> FeaturePipeline:
+        for pipeline in self._made:
+            if pipeline.model is model:
+                return pipeline
+        self._made.append(FeaturePipeline.of(model, self._samples))
+        return self._made[-1]

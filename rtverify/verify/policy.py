@@ -1,6 +1,6 @@
 """What the operator asks of the decisions."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -8,6 +8,14 @@ DEFAULT_FALSE_ACCEPT = 0.001
 FALSE_ACCEPT_RANGE = (1e-6, 0.1)
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+
+
+class Limits(NamedTuple):
+    """On an attempt's speech, on a pause in it, and on the wait for it, if that has a limit."""
+
+    speech_seconds: float
+    pause_seconds: float
+    wait_seconds: float | None = None
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -35,6 +43,10 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
                 f"false_accept is a fraction from {least:f} to {most} (0.001 is 0.1%),"
                 f" not {self.false_accept}"
             )
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_speech_seconds, self.max_pause_seconds)
 
     @property
     def rate(self) -> float:

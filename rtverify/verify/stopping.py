@@ -1,42 +1,82 @@
-"""How one member's scores are judged, under a calibration and the operator's policy."""
+"""The stopping rule of the sequential probability ratio test (Wald 1945).
 
-import functools
+It is written once, element by element. An attempt gives it one look at a time, and fitting or
+tuning gives it arrays of every look of every trial.
+"""
+
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.errors import ClaimError
-from rtverify.verify.calibration import OTHERS, Calibration
-from rtverify.verify.gallery import ScoreStatistics
+from rtverify.verify.calibration import OTHERS, Calibration, ScoreStatistics
+from rtverify.verify.looks import Look
+from rtverify.verify.outcome import Reason
 from rtverify.verify.policy import FALSE_ACCEPT_RANGE, Policy
 
 
-class Rule:
-    """`searched` is how many members share the false-accept rate, as when identifying."""
+class Reading(NamedTuple):
+    """What the rule makes of a look."""
+
+    llr: Any
+    lower: Any
+    upper: Any
+    long_enough: Any
+    accepts: Any
+    stops: Any
+
+
+class StoppingRule:
+    """For one member. `searched` is how many share the false-accept rate, as when identifying."""
 
     def __init__(
-        self, calibration: Calibration, standing: ScoreStatistics, policy: Policy, searched: int = 1
+        self,
+        calibration: Calibration,
+        statistics: ScoreStatistics,
+        policy: Policy,
+        searched: int = 1,
     ) -> None:
-        if standing.others < calibration.least_others:
-            raise ClaimError("not_calibrated", too_few_voices(calibration, standing.others + 1))
-        self.standing, self.least_seconds = standing, calibration.least_seconds
-        self._calibration = calibration
-        self._settled = float(settled_upper(calibration, policy, standing.others, searched))
-        self._at = functools.lru_cache(32)(self._work_out)
+        self.calibration = calibration
+        self.settled_upper = settled_upper(calibration, policy, statistics.others, searched)
+        self._scale = calibration.scale(statistics)
+        shares = (calibration.small_site_slope_share, 1)
+        self._early_share = np.interp(statistics.others, OTHERS[1:3], shares)
 
-    def llr(self, score: float, seconds: float) -> float:
-        offset, slope, _, _ = self._at(seconds)
-        return round(offset + slope * score, 4)
+    def read(self, look: Look) -> Reading:
+        seconds = look.evidence.speech_seconds
+        llr = self.calibration.llr(look.evidence, self._scale)
+        lower, upper = self.thresholds(seconds)
+        long_enough = seconds >= self.calibration.least_seconds
+        accepts = (llr >= upper) & long_enough & look.cleared
+        stops = accepts | (llr <= lower) | look.last
+        return Reading(llr, lower, upper, long_enough, accepts, stops)
 
-    def thresholds(self, seconds: float) -> tuple[float, float]:
-        """The lower and the upper."""
-        return self._at(seconds)[2:]
+    def thresholds(self, seconds: Any) -> tuple[Any, Any]:
+        """The lower and the upper threshold after `seconds` of speech.
 
-    def _work_out(self, seconds: float) -> tuple[float, float, float, float]:
-        offset, one = self._calibration.llr(np.array([0.0, 1.0]), seconds, self.standing).tolist()
-        lower, upper = self._calibration.thresholds(self._settled, seconds, self.standing.others)
-        return offset, one - offset, round(float(lower), 4), round(float(upper), 4)
+        Early looks are many and noisy, so the upper one starts high. It rises again later, since a
+        similar voice does better the longer it talks.
+        """
+        calibration = self.calibration
+        lateness = np.log(seconds / calibration.settled_seconds)
+        rise = np.maximum(-self._early_share * lateness, calibration.late_slope_share * lateness)
+        shortness = np.minimum(0, np.log(seconds / calibration.usual_seconds))
+        lower = np.minimum(
+            calibration.lower + calibration.lower_slope * shortness,
+            self.settled_upper - calibration.least_gap,
+        )
+        return lower, self.settled_upper + calibration.upper_slope * rise
+
+
+def reason_for(look: Look, reading: Reading) -> Reason:
+    """Why one look, at which the rule stops, ends as it does."""
+    if reading.accepts:
+        return Reason.MATCH
+    if look.last and not reading.long_enough:
+        return Reason.TOO_LITTLE_SPEECH
+    if look.objection is not Reason.NOT_SPEECH and (reading.llr < 0 or not look.last):
+        return Reason.WRONG_VOICE
+    return look.objection or Reason.UNDECIDED
 
 
 def settled_upper(calibration: Calibration, policy: Policy, others: Any, searched: int = 1) -> Any:
@@ -49,10 +89,3 @@ def settled_upper(calibration: Calibration, policy: Policy, others: Any, searche
     here, large = (calibration.settled_upper(policy.rate, size) for size in (others, OTHERS[-1]))
     bayes = math.log(policy.bayes_odds * searched) + here - large
     return np.maximum(bayes, calibration.settled_upper(FALSE_ACCEPT_RANGE[1] / searched, others))
-
-
-def too_few_voices(calibration: Calibration, voices: int) -> str:
-    return (
-        f"this model has no calibration of its own, so the site accepts nobody until it has"
-        f" {calibration.least_others + 1} voices, and it has {voices}: enrol more members or guests"
-    )

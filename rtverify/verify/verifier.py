@@ -1,78 +1,138 @@
 """Samples go in, and a decision or nothing comes out. There is no I/O and no clock."""
 
+import sys
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rtverify.audio.steps import StepBuffer, whole_steps
-from rtverify.errors import AudioError
-from rtverify.features.frontend import FrontEnd, batches
-from rtverify.numeric.arrays import Floats, single
-from rtverify.verify.looks import SequentialTest
+from rtverify.audio import FRAME_RATE
+from rtverify.audio.levels import as_samples
+from rtverify.audio.steps import STEP_FRAMES, StepBuffer, whole_steps
+from rtverify.features.endpointer import EndpointerState
+from rtverify.features.frontend import batches
+from rtverify.verify.gallery import Voiceprint
+from rtverify.verify.looks import Look, LookSchedule
+from rtverify.verify.model import Model
 from rtverify.verify.outcome import Decision, Progress, Reason
-from rtverify.verify.pipeline import Hearing
+from rtverify.verify.pipeline import FeaturePipeline
+from rtverify.verify.policy import Limits
+from rtverify.verify.stopping import Reading, StoppingRule, reason_for
 
 _NOTHING = np.empty(0, np.float32)
 
 
-def as_samples(samples: ArrayLike) -> Floats:
-    """16 kHz mono, as floats from -1 to 1 or as int16."""
-    array = np.asarray(samples)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1 or (array.dtype.kind != "f" and array.dtype != np.int16):
-        raise AudioError(
-            f"expected one channel of floats or int16, got {array.dtype} of shape {array.shape}"
-        )
-    if array.dtype == np.int16:
-        return single(array * np.float32(2**-15))
-    if not np.abs(array).max(initial=0) < 1e10:
-        raise AudioError("some of the samples are not numbers")
-    return single(array)
+class ClaimedVoice(NamedTuple):
+    """All that it takes to weigh speech against one member."""
+
+    model: Model
+    voiceprint: Voiceprint
+    rule: StoppingRule
 
 
 class Verifier:
-    """One attempt.
+    """One attempt: a sequential test that reads each look until its rule stops.
 
-    Get one from `Site.verifier`. How the audio is cut up never changes its decision.
+    Get one from `Site.verifier`. How the audio is cut up never changes its decision. Verifiers of
+    one recording can share a `pipeline` that has heard all of it, and then only `finish`.
     """
 
-    def __init__(self, hearing: Hearing, test: SequentialTest) -> None:
-        self._hearing, self._test = hearing, test
+    def __init__(
+        self,
+        claimed: ClaimedVoice,
+        limits: Limits,
+        prompt: str | None = None,
+        pipeline: FeaturePipeline | None = None,
+    ) -> None:
+        self.pipeline = pipeline or FeaturePipeline(claimed.model)
+        self.history: list[tuple[Look, Reading]] = []
+        self._rule, self._prompted = claimed.rule, prompt is not None
         self._steps = StepBuffer()
-        self.slow = hearing.engine.slow
-
-    @property
-    def progress(self) -> Progress:
-        return self._test.progress
-
-    @property
-    def started(self) -> bool:
-        """Whether speech has begun."""
-        return bool(self._hearing.moments)
-
-    @property
-    def front(self) -> FrontEnd:
-        return self._hearing.front
+        self._schedule = LookSchedule(self.pipeline, claimed.voiceprint, limits, prompt)
+        self._wait_steps = sys.maxsize
+        if limits.wait_seconds is not None:
+            self._wait_steps = round(limits.wait_seconds * FRAME_RATE / STEP_FRAMES)
+        self._decision: Decision | None = None
 
     def feed(self, samples: ArrayLike) -> Decision | None:
         """Take the next samples, at 16 kHz. Once there is a decision, it is returned every time."""
-        if self._test.decision:
-            return self._test.decision
-        for batch in batches(self._steps(as_samples(samples))):
-            self._hearing.feed(batch)
-            if self._test.advance():
+        for batch in () if self._decision else batches(self._steps(as_samples(samples))):
+            self.pipeline.feed(batch)
+            if self._advance(ended=False):
                 break
-        return self._test.decision
+        return self._decision
 
     def finish(self, samples: ArrayLike = _NOTHING) -> Decision:
         """The audio ends with `samples`. An attempt that is still undecided is a reject."""
-        if not self.feed(samples) and len(self._steps.held):
-            self._hearing.feed(whole_steps(self._steps.held))
-        return self._test.conclude()
+        if decision := self.feed(samples):
+            return decision
+        if len(self._steps.held):
+            self.pipeline.feed(whole_steps(self._steps.held))
+        return self._advance(ended=True) or self.stop(self._why_no_speech())
 
     def stop(self, reason: Reason = Reason.CANCELLED) -> Decision:
         """End with a reject, even if the evidence had accepted."""
         now = self.progress
-        return Decision(
-            reason, now.llr, now.audio_seconds, now.speech_seconds, self._test.stop(reason).prompted
-        )
+        decision = Decision(reason, now.llr, now.audio_seconds, now.speech_seconds, self._prompted)
+        self._decision = self._decision or decision
+        return decision
+
+    @property
+    def started(self) -> bool:
+        """Whether speech has begun."""
+        return bool(self.pipeline.states)
+
+    @property
+    def progress(self) -> Progress:
+        llr = frame_llr = None
+        if self.history:
+            look, reading = self.history[-1]
+            llr, lower, upper = _rounded(reading.llr), reading.lower, reading.upper
+            if self.pipeline.model.engine.sums_frames:
+                frame_llr = _rounded(look.evidence.frame_llr)
+        else:
+            lower, upper = self._rule.thresholds(self._rule.calibration.least_seconds)
+        state = self._state
+        seconds = (state.speech_frames / FRAME_RATE, state.audio_seconds)
+        return Progress(llr, _rounded(upper), _rounded(lower), *seconds, frame_llr)
+
+    def final_llr(self) -> float | None:
+        """What the LLR would be after all the speech heard. Ask only once it has ended."""
+        return _rounded(self._rule.read(self._schedule.whole()).llr) if self.started else None
+
+    def _advance(self, *, ended: bool) -> Decision | None:
+        if self._silent_steps >= self._wait_steps:
+            return self.stop(self._why_no_speech())
+        for look in self._schedule.due(ended=ended):
+            reading = self._rule.read(look)
+            self.history.append((look, reading))
+            if reading.stops:
+                return self.stop(self._reason(look, reading))
+        return None
+
+    def _reason(self, look: Look, reading: Reading) -> Reason:
+        reason = reason_for(look, reading)
+        if reason in (Reason.WRONG_VOICE, Reason.WRONG_DIGITS, Reason.UNDECIDED):
+            count = round(look.evidence.speech_seconds * FRAME_RATE)
+            if self.pipeline.is_narrow_band(count):
+                return Reason.NARROW_BAND
+        return reason
+
+    @property
+    def _silent_steps(self) -> int:
+        states = self.pipeline.states
+        return states[0].step - 1 if states else self.pipeline.endpointer.state.step
+
+    @property
+    def _state(self) -> EndpointerState:
+        if self._schedule.state.step:
+            return self._schedule.state
+        return EndpointerState(min(self._silent_steps, self._wait_steps), 0, 0)
+
+    def _why_no_speech(self) -> Reason:
+        noisy = self.pipeline.endpointer.noisy_at <= self._state.step
+        return Reason.NOT_SPEECH if noisy else Reason.NO_SPEECH
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), 4)

@@ -1,5 +1,6 @@
 import shutil
 
+import msgspec
 import numpy as np
 import pytest
 import soxr
@@ -8,7 +9,8 @@ from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_clips
 from rtverify.enrolment.guided import odd_takes
 from rtverify.errors import EnrolmentError
 from rtverify.features import noises
-from rtverify.verify.checks.templates import sounds_of_take
+from rtverify.verify.checks.templates import features_of_take
+from tests.rig import stored_blobs
 from tests.speech import CLIPS, RATE, clip, hiss, write
 
 IVY = clip("impostor", "enrol")
@@ -69,21 +71,24 @@ def test_a_guest_is_never_admitted_nor_made_a_member_unasked(site):
 
 
 def test_another_process_sees_a_change_of_members_at_once(site, home):
-    before = site.claim("alice")[0]
+    before = site.claim("alice").voiceprint
     with Site(home) as other:
         enroll(other, "Ivy", [Clip(IVY)])
-    after = site.claim("alice")[0]
-    assert (before.standing.others, after.standing.others) == (1, 2)
-    assert not np.array_equal(before.anti.means, after.anti.means)
+    after = site.claim("alice").voiceprint
+    assert (before.statistics.others, after.statistics.others) == (1, 2)
+    assert not np.array_equal(before.hypotheses.anti_means, after.hypotheses.anti_means)
 
 
-def test_removal_leaves_nothing_of_the_voice_anywhere(site, home):
+@pytest.mark.parametrize("keep_audio", [True, False])
+def test_removal_leaves_nothing_of_the_voice_anywhere(site, home, keep_audio):
+    site.settings = msgspec.structs.replace(site.settings, keep_audio=keep_audio)
     before = site.verify("alice", clip("member"))
     ivy = enroll(site, "Ivy Unusual", [Clip(IVY)]).person
     traces = [
-        site.roster.read(ivy, kind)[at : at + 24]
-        for kind in ("speech", "model", "samples")
+        blob[at : at + 24]
+        for blob in stored_blobs(site, ivy.name).values()
         for at in range(1000, 30_000, 1500)
+        if len(set(blob[at : at + 24])) > 8
     ]
 
     def left():
@@ -108,12 +113,9 @@ def test_a_folder_of_digits_must_have_all_ten(site, tmp_path):
 
 
 def test_a_take_of_the_wrong_digit_is_noticed(shared_site):
-    takes = [
-        take[0]
-        for digit in shared_site.voices.takes(shared_site.roster.get("alice"))
-        for take in digit
-    ]
-    digits, sounds = [at // 3 for at in range(30)], list(map(sounds_of_take, takes))
+    speech = shared_site.backend().voices.speech(shared_site.roster.get("alice"))
+    parameters, digits = shared_site.model.parameters.prompt, [at // 3 for at in range(30)]
+    sounds = [features_of_take(take[0], parameters) for digit in speech.takes for take in digit]
     assert odd_takes(digits, sounds) == []
     sounds[0], sounds[13] = sounds[13], sounds[0]
     assert {0, 13} <= set(odd_takes(digits, sounds))

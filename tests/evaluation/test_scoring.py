@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from rtverify import enroll, read_clips
-from rtverify.evaluation import scoring
+from rtverify.evaluation import runner
 from rtverify.evaluation.claimed import ClaimedRecordings
 from tests.speech import CLIPS, hiss, write
 
@@ -56,8 +56,8 @@ def test_each_file_is_read_once_and_workers_change_nothing(score, tmp_path, monk
     files = sorted(path.relative_to(tmp_path) for path in tmp_path.rglob("*.opus"))
     trials = [f"alice {file} x {prompt}" for prompt in ("", "47291", "") for file in files]
     together = score(trials, "--jobs", 2)
-    read, read_audio = [], scoring.read_audio
-    monkeypatch.setattr(scoring, "read_audio", lambda path: read.append(path) or read_audio(path))
+    read, read_audio = [], runner.read_audio
+    monkeypatch.setattr(runner, "read_audio", lambda path: read.append(path) or read_audio(path))
     assert score(trials[::-1], "--jobs", 1) == together[::-1]
     assert len(read) == len(files)
 
@@ -95,9 +95,9 @@ def test_a_pair_is_decided_as_if_its_speaker_were_not_enrolled(score, site, enro
 
 def test_only_a_recordings_own_speaker_is_left_out_of_its_rivals(site):
     enroll(site, "Gus again", read_clips([CLIPS / "guest/enrol.opus"]), force=True)
-    recordings = ClaimedRecordings(site)
+    recordings = ClaimedRecordings(site.backend())
     rivals = {
-        voice: recordings.voiceprint(str(CLIPS / voice / "enrol.opus")).standing.others
+        voice: recordings.voiceprint(str(CLIPS / voice / "enrol.opus")).statistics.others
         for voice in ("impostor", "member", "guest")
     }
     assert rivals == {"impostor": 3, "member": 2, "guest": 1}

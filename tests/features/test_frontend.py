@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtverify.audio.steps import STEP, whole_steps
+from rtverify.features.cmn import OnlineCmn
 from rtverify.features.filterbank import cosine_transform, power_spectra
-from rtverify.features.frontend import MEL, Deltas, Frames, FrontEnd, OnlineCmn
-from rtverify.verify.engines.neural import FILTERBANK
+from rtverify.features.frontend import MEL, NETWORK_MEL, Deltas, Frames, FrontEnd
 from tests.speech import RATE, clip, hiss
 
 SAMPLES = clip("member")[: 40 * STEP] + hiss(4)
@@ -36,8 +36,8 @@ def test_mfccs_are_kaldis():
 def test_the_neural_filterbank_is_kaldis(window):
     options = knf.FbankOptions()
     options.frame_opts.window_type = window
-    theirs = kaldi(knf.OnlineFbank, options, FILTERBANK)
-    np.testing.assert_allclose(FILTERBANK(power_spectra(SAMPLES, window)), theirs, atol=1e-2)
+    theirs = kaldi(knf.OnlineFbank, options, NETWORK_MEL)
+    np.testing.assert_allclose(NETWORK_MEL(power_spectra(SAMPLES, window)), theirs, atol=1e-2)
 
 
 def test_a_delta_is_the_slope():
@@ -46,7 +46,7 @@ def test_a_delta_is_the_slope():
 
 
 def test_the_running_mean_removes_the_level_at_once_and_the_rest_slowly():
-    normalised = OnlineCmn(np.zeros(2))(np.full((100, 4), 8.0))
+    normalised = OnlineCmn(np.zeros(2), 100)(np.full((100, 4), 8.0))
     np.testing.assert_allclose(normalised[-1], [0, 4, 8, 8], atol=1e-5)
 
 

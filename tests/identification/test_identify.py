@@ -3,14 +3,15 @@ import json
 import pytest
 
 from rtverify import RtverifyError, Site
-from rtverify.identification.search import identify, read_losses
+from rtverify.identification.losses import read_losses
+from rtverify.identification.search import identify
 from tests.speech import CLIPS, reader, readers
 
 
 def test_members_are_named_and_strangers_are_nobody(library):
     with Site(library) as site:
         found = [identify(site, reader(name)[1][0]) for name in readers(16)]
-        one, all_ = (site.rule(site.claim(readers(1)[0])[0], n).thresholds(5.0)[1] for n in (1, 8))
+        one, all_ = (site.claim(readers(1)[0], searched=n).rule.thresholds(5.0)[1] for n in (1, 8))
     assert sum(f.speaker == name for f, name in zip(found, readers(8), strict=False)) >= 6
     assert all(
         f.speaker in (name, None) for f, name in zip(found, readers(8) + [None] * 8, strict=True)

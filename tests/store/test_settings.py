@@ -38,7 +38,7 @@ def test_a_file_from_windows_in_other_letter_case_is_the_same(tmp_path):
         ("\n\nprompt = 'no'", "line 3: Expected `bool`"),
         ("prior = 0.5", "together"),
         ("[doors.a]\n[doors.A]", "twice"),
-        ("version = 2", "version"),
+        ("version = 2\nnew_key = 1", "from a later release"),
         ("a = " + "[" * 5000, "not TOML"),
     ],
 )

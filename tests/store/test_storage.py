@@ -1,14 +1,18 @@
 import sqlite3
 import stat
+import zipfile
 from contextlib import closing
 from datetime import date
 
+import numpy as np
 import pytest
 
 from rtverify import ClaimError, Site
+from rtverify.numeric.arrays import pack
 from rtverify.store.audit import Audit, Entry
 from rtverify.store.home import Home
 from rtverify.store.lockout import Lockouts
+from tests.rig import stored_blobs
 from tests.speech import CLIPS, clip
 
 ATTEMPT = CLIPS / "member/attempt.opus"
@@ -122,15 +126,17 @@ def test_a_shared_folder_is_refused_and_left_as_it_was(run, empty_home):
 
 def flip_a_bit(home, name, kind):
     with Site(home) as site:
-        stored = site.roster.read(site.roster.get(name), kind)
+        stored = stored_blobs(site, name)[kind]
     data = bytearray((home / "voices.db").read_bytes())
     places = (data.find(stored[at : at + 24]) for at in range(len(stored) // 2, len(stored), 24))
     data[next(place for place in places if place > 0)] ^= 1
     (home / "voices.db").write_bytes(data)
 
 
-@pytest.mark.parametrize("kind", ["model", "samples", "speech", "takes", "digits"])
+@pytest.mark.parametrize("kind", ["audio", "vector", "voice", "templates", "segments", "takes"])
 def test_one_flipped_bit_in_a_voiceprint_never_replaces_a_good_backup(run, home, tmp_path, kind):
+    if kind in ("segments", "takes"):
+        run("members", "erase-audio", "--yes")
     run("backup", backup := tmp_path / "b.zip")
     good = backup.read_bytes()
     flip_a_bit(home, "alice", kind)
@@ -138,10 +144,20 @@ def test_one_flipped_bit_in_a_voiceprint_never_replaces_a_good_backup(run, home,
     assert backup.read_bytes() == good
 
 
-@pytest.mark.parametrize("kind", ["model", "samples"])
+def test_a_damaged_cache_changes_no_decision_and_can_be_rebuilt(run, home, tmp_path):
+    before = run("verify", "alice", ATTEMPT).stdout
+    flip_a_bit(home, "alice", "voice")
+    assert run("verify", "alice", ATTEMPT).stdout == before
+    assert "engine --rebuild" in run("backup", tmp_path / "b.zip", code=2).stderr
+    run("engine", "--rebuild")
+    run("backup", tmp_path / "b.zip")
+
+
+@pytest.mark.parametrize("kind", ["vector", "voice"])
 def test_damage_to_one_voiceprint_shuts_out_only_them_until_it_is_replaced(run, home, kind):
     run("enroll", "Ivy", CLIPS / "impostor/enrol.opus")
     flip_a_bit(home, "ivy", kind)
+    flip_a_bit(home, "ivy", "audio")
     run("verify", "alice", ATTEMPT)
     run("enroll", "alice", ATTEMPT)
     assert "--replace" in run("verify", "ivy", CLIPS / "impostor/attempt.opus", code=2).stderr
@@ -169,3 +185,22 @@ def test_a_restore_says_how_its_settings_are_looser(run, home, tmp_path, then, n
     assert warning in asked and "nobody" not in asked
     asked = run("restore", tmp_path / "now.zip", code=2, stdin="").stderr
     assert "loosen" not in asked and "back in: nobody" in asked
+
+
+def test_every_kind_of_file_from_a_later_release_is_called_that(run, home, tmp_path):
+    later = "is from a later release"
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("rtverify-backup", "2")
+    assert later in run("restore", tmp_path / "b.zip", code=2).stderr
+    (tmp_path / "k").write_text('{"version": 2}')
+    assert later in run("watch", "--key", tmp_path / "k", code=2).stderr
+    (tmp_path / "m.npz").write_bytes(pack({"header": np.frombuffer(b'{"format": 99}', np.uint8)}))
+    assert later in run("engine", "--model", tmp_path / "m.npz", code=2).stderr
+    run("keys", "list")
+    run("backup", tmp_path / "good.zip")
+    for name, command in (("keys.db", "keys"), ("audit.db", "log"), ("voices.db", "doctor")):
+        with closing(sqlite3.connect(home / name)) as database:
+            database.execute("PRAGMA user_version=99")
+        said = run(command, code=2).output
+        assert f"{name} {later}" in said and "damaged" not in said
+    assert later in run("restore", tmp_path / "good.zip", "--yes", code=2).stderr

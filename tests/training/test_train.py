@@ -8,7 +8,7 @@ import pytest
 from rtverify import Clip, Site, enroll
 from rtverify.audio.corpus import read_corpus
 from rtverify.features.augmentation import Augmentation
-from rtverify.features.frontend import Features
+from rtverify.features.frontend import FeatureConfig, FrontEndParameters
 from rtverify.training import background, shards
 from rtverify.training.enhancer import train_enhancer
 from rtverify.training.train import train_engine
@@ -59,7 +59,7 @@ def test_each_kind_of_model_makes_a_safe_site(run, empty_home, corpus, cache, tm
     run("init", "--model", tmp_path / "m.npz")
     members, strangers = readers(6), readers(14)[6:]
     with Site() as site:
-        assert site.engine.name == options.split()[0]
+        assert site.model.engine.name == options.split()[0]
         for name in members:
             enroll(site, name, [Clip(reader(name)[0])])
         own = [site.verify(name, reader(name)[1][0]) for name in members]
@@ -83,7 +83,7 @@ def test_an_interrupted_run_resumes_and_gives_the_same_model(corpus, cache, monk
         if stage.startswith("EM, pass 3"):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Features, "of", None)  # features now have to come from the cache
+    monkeypatch.setattr(FeatureConfig, "of", None)  # features now have to come from the cache
     with pytest.raises(KeyboardInterrupt):
         engine_arrays(corpus, cache, report=interrupt)
     resumed = engine_arrays(
@@ -125,9 +125,8 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(corpus, cache, tmp_
 
 
 def test_a_new_enhancer_learns_speech_from_noise(corpus):
-    features = Features(
-        train_enhancer(read_corpus([corpus]), Augmentation(), scenes=100, steps=500), 20
-    )
+    enhancer = train_enhancer(read_corpus([corpus]), Augmentation(), scenes=100, steps=500)
+    features = FeatureConfig(enhancer, FrontEndParameters())
     assert features.of(clip("member")).speech.mean() > 0.5
     assert features.of(hiss(5, 0.1)).speech.mean() < 0.05
 

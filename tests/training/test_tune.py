@@ -9,9 +9,11 @@ from rtverify.evaluation.trials import read_trials
 from rtverify.training import refine
 from rtverify.training.calibrate import scaled, with_uppers
 from rtverify.training.tune import hear_trials, tune
+from rtverify.verify.engines import Evidence
+from rtverify.verify.looks import Look
 from rtverify.verify.policy import Policy
-from rtverify.verify.stopping import Rule
-from tests.speech import hiss, reader, readers, write
+from rtverify.verify.stopping import StoppingRule
+from tests.speech import clip, hiss, reader, readers, say_digits, write
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def trials(tmp_path_factory):
 @pytest.fixture(scope="module")
 def heard(library, trials):
     with Site(library) as site:
-        return hear_trials(site, read_trials(trials))
+        return hear_trials(site, site.backend(), read_trials(trials))
 
 
 def llr():
@@ -43,17 +45,44 @@ def llr():
         return site.verify(name := readers(1)[0], reader(name)[1][0]).llr
 
 
+def assert_sees_the_doors_decisions(site, path):
+    heard = hear_trials(site, site.backend(), read_trials(path)).trials
+    lines = list(score(site, read_trials(path)))
+    accepted, at = heard.decide(site.backend().calibration, site.settings)
+    assert accepted.tolist() == [line.decision == "accept" for line in lines]
+    decided_at = heard.looks.audio_seconds[np.arange(len(at)), at]
+    np.testing.assert_allclose(decided_at, [line.decided_at for line in lines], rtol=1e-6)
+    return lines
+
+
 def test_calibration_sees_the_decisions_that_the_door_makes(library, trials):
     with Site(library) as site:
-        heard, lines = (
-            hear_trials(site, read_trials(trials)),
-            list(score(site, read_trials(trials))),
-        )
-        accepted, at = heard.decide(site.calibration, site.settings)
-    assert accepted.tolist() == [line.decision == "accept" for line in lines]
-    np.testing.assert_allclose(
-        heard.looks[np.arange(len(at)), at, 2], [line.decided_at for line in lines], rtol=1e-6
-    )
+        assert_sees_the_doors_decisions(site, trials)
+
+
+def test_tune_covers_prompted_trials_and_fits_to_those_of_the_voice(run, home, tmp_path):
+    digits = [Clip(clip("impostor", f"said/{digit}"), digit=digit) for digit in range(10)]
+    random, lines = np.random.default_rng(0), []
+    for number in range(12):
+        prompt, other = ("".join(map(str, random.permutation(10)[:5])) for _ in range(2))
+        for name, rival, voice in (("alice", "ivy", "member"), ("ivy", "alice", "impostor")):
+            path = write(
+                tmp_path / f"{voice}{number}.wav", np.append(say_digits(voice, prompt), hiss(3))
+            )
+            lines += [
+                f"{name} {path.name} target {prompt}",
+                f"{rival} {path.name} nontarget {prompt}",
+                f"{name} {path.name} replay {other}",
+            ]
+    (tmp_path / "list").write_text("\n".join(lines))
+    with Site() as site:
+        enroll(site, "ivy", [Clip(clip("impostor", "enrol")), *digits])
+        scored = assert_sees_the_doors_decisions(site, tmp_path / "list")
+    assert {line.reason for line in scored if line.label == "replay"} == {"wrong_digits"}
+    found = json.loads(run("tune", tmp_path / "list", "--json", stdin="").stdout)
+    for outcome in (found["now"], found["tuned"]):
+        assert (outcome["false_accept"]["errors"], outcome["false_accept"]["trials"]) == (0, 48)
+        assert outcome["false_reject"]["rate"] < 0.2
 
 
 def test_tune_shows_first_asks_survives_enrolment_and_can_be_undone(run, library_home, trials):
@@ -69,7 +98,7 @@ def test_tune_shows_first_asks_survives_enrolment_and_can_be_undone(run, library
     assert llr() != before
     with Site() as site:
         enroll(site, "newcomer", [Clip(reader(readers(25)[-1])[0])])
-        assert list(site.calibration.weights) == found["calibration"]["weights"]
+        assert site.backend().calibration.weights.score == found["calibration"]["weights"]["score"]
         site.roster.remove("newcomer")
     run("tune", "--undo")
     assert llr() == before
@@ -82,22 +111,22 @@ def test_with_enough_trials_the_threshold_follows_the_rate(run, library_home, tr
     assert 0.01 < found["tuned"]["false_accept"]["rate"] <= 0.1
 
 
-def passing_scores(calibration, standing, policy):
+def passing_scores(calibration, statistics, policy):
     """The least score that is accepted, at each site size and look."""
+    seconds = np.array([0.75, 1.5, 3.0, 4.0, 6.0])
     scores = []
     for others in range(10):
-        rule = Rule(calibration, standing._replace(others=others), policy)
-        for seconds in (0.75, 1.5, 3.0, 4.0, 6.0):
-            offset, one = rule.llr(0.0, seconds), rule.llr(1.0, seconds)
-            scores.append((rule.thresholds(seconds)[1] - offset) / (one - offset))
+        rule = StoppingRule(calibration, statistics._replace(others=others), policy)
+        zero, one = (rule.read(Look(Evidence(seconds, s), 0, True, False)) for s in (0.0, 1.0))
+        scores.append((zero.upper - zero.llr) / (one.llr - zero.llr))
     return np.array(scores)
 
 
 def assert_no_laxer(library, tuned, now, policy):
     with Site(library) as site:
-        standing = site.claim(readers(1)[0])[0].standing
-    after, before = (passing_scores(c, standing, policy) for c in (tuned, now))
-    assert np.all(after >= before - 1e-3)  # a rule rounds its LLRs to four places
+        statistics = site.claim(readers(1)[0]).voiceprint.statistics
+    after, before = (passing_scores(c, statistics, policy) for c in (tuned, now))
+    assert np.all(after >= before - 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +142,7 @@ def test_too_few_trials_never_lower_what_an_earlier_tune_raised(
 ):
     base = shared_site.model.calibration
     raised = scaled(with_uppers(base, np.array(base.uppers) + 4), 1.0, 1.5)
-    tuned = tune(heard, base, raised, Policy(false_accept=asked)).calibration
+    tuned = tune(heard, raised, Policy(false_accept=asked)).calibration
     for rate in kept:
         assert_no_laxer(library, tuned, raised, Policy(false_accept=rate))
 
@@ -122,15 +151,15 @@ def test_too_few_trials_never_lower_a_threshold_that_costs_set(library, heard, s
     base = shared_site.model.calibration
     wary = scaled(base, -4.0, 1.0)
     costs = Policy(prior=0.5, cost_false_accept=1000, cost_false_reject=1)
-    assert_no_laxer(library, tune(heard, base, wary, costs).calibration, wary, costs)
+    assert_no_laxer(library, tune(heard, wary, costs).calibration, wary, costs)
 
 
 def test_tune_understands_other_tools_labels(library, trials, heard):
     text = trials.read_text().replace(" nontarget", " 0").replace(" target", " TGT")
     trials.with_name("numbered").write_text(text)
     with Site(library) as site:
-        again = hear_trials(site, read_trials(trials.with_name("numbered")))
-    assert again.target.tolist() == heard.target.tolist()
+        again = hear_trials(site, site.backend(), read_trials(trials.with_name("numbered")))
+    assert again.trials.target.tolist() == heard.trials.target.tolist()
 
 
 def test_swapped_labels_are_refused(run, library_home, trials):

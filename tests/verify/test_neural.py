@@ -13,10 +13,10 @@ from onnx import helper, numpy_helper
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_clips
 from rtverify.errors import ModelError
 from rtverify.features.filterbank import power_spectra
-from rtverify.features.frontend import DELAY
+from rtverify.features.frontend import DELAY, NETWORK_MEL
+from rtverify.models.network import Network, load_onnxruntime
 from rtverify.site.download import CAMPPLUS
 from rtverify.verify import model as models
-from rtverify.verify.engines.neural import FILTERBANK, Network, load_onnxruntime
 from tests.needs import need_campplus
 from tests.rig import RTVERIFY
 from tests.speech import CLIPS, clip, hiss, pcm, reader, readers, say_digits
@@ -59,7 +59,7 @@ def neural_home(run, empty_home):
 
 def test_campplus_is_recognised_and_decides_with_and_without_prompts(neural_home, serve):
     with Site() as site:
-        assert site.calibration.least_others == 0
+        assert site.backend().calibration.least_others == 0
         whole = site.verify("alice", pcm(clip("member")))
         assert whole.accepted
         assert site.verify("alice", clip("impostor")).reason == Reason.WRONG_VOICE
@@ -92,7 +92,7 @@ def test_a_site_made_before_its_network_was_recognised_gets_the_calibration(
         make()
         assert "accepts nobody" in run("verify", "alice", ATTEMPT, code=2).stderr
     mended = run("verify", "alice", ATTEMPT).stdout
-    assert "made again" in caplog.text and "recalibrated" in run("log").stdout
+    assert "made again" in caplog.text and "model_set" in run("log").stdout
     monkeypatch.setenv("RTVERIFY_HOME", str(tmp_path / "fresh"))
     make()
     assert run("verify", "alice", ATTEMPT).stdout == mended
@@ -111,7 +111,9 @@ def test_a_site_made_while_its_network_was_computed_wrongly_is_mended_or_told_ho
         run("enroll", "alice", CLIPS / "member/enrol.opus")
     said = run("verify", "alice", ATTEMPT, code=2).stderr
     if calibrated:
-        assert "onnxruntime before 1.29" in said and "rtverify init" in said
+        assert "onnxruntime before 1.29" in said and "rtverify engine neural" in said
+        run("engine", "neural", "--model", empty_home / "network.onnx")
+        assert "8 voices" in run("verify", "alice", ATTEMPT, code=2).stderr
     else:
         assert "8 voices" in said and "made again" in caplog.text
 
@@ -134,8 +136,8 @@ def test_a_wespeaker_model_hears_a_hamming_window_with_the_mean_removed(run, emp
     run("init", "--model", averager(tmp_path / "m.onnx", "ReduceMax", framework="wespeaker"))
     samples = clip("member")[:32_000]
     with Site() as site:
-        heard, network = site.model.features.of(samples).features, site.engine.network
-    hamming = FILTERBANK(power_spectra(samples[80:], "hamming"))
+        heard, network = site.model.features.of(samples).features, site.model.engine.network
+    hamming = NETWORK_MEL(power_spectra(samples[80:], "hamming"))
     np.testing.assert_allclose(heard[DELAY + 2 :], hamming[: len(heard) - DELAY - 2], atol=1e-3)
     tilt = np.linspace(0, 9, 80, dtype=np.float32)
     np.testing.assert_allclose(network.embed(hamming + tilt), network.embed(hamming), atol=1e-4)
@@ -187,8 +189,8 @@ def test_a_missing_extra_is_named(run, empty_home, monkeypatch):
     assert not empty_home.exists()
 
 
-def test_voiceprints_never_meet_another_engine(run, home, tmp_path):
-    assert "has voiceprints" in run("init", "--model", averager(tmp_path / "m.onnx"), code=2).stderr
+def test_init_leaves_a_site_with_voiceprints_alone(run, home, tmp_path):
+    assert "rtverify engine" in run("init", "--model", averager(tmp_path / "m.onnx"), code=2).stderr
     with Site() as site:
         assert site.verify("alice", clip("member")).accepted
 

@@ -7,9 +7,8 @@ import soxr
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_audio, read_clips
 from rtverify.store.settings import Settings
 from rtverify.verify.challenge import is_counting, new_prompt
-from rtverify.verify.checks.prompt import PromptCheck
-from rtverify.verify.looks import SequentialTest
-from rtverify.verify.pipeline import Hearing
+from rtverify.verify.checks.digit_search import DigitSearch
+from rtverify.verify.pipeline import FeaturePipeline
 from tests.needs import need_corpus, need_program
 from tests.speech import CLIPS, RATE, clip, hiss, say_digits
 
@@ -71,17 +70,15 @@ def test_another_voice_is_rejected_as_such(shared_site):
 
 def test_a_recording_cannot_vouch_for_somebody_elses_digits(shared_site):
     audio = np.concatenate([say_digits("member", "47"), say_digits("impostor", "291"), hiss(3)])
-    hearing = Hearing.of(shared_site.model.features, shared_site.engine, audio)
-    voiceprint, rule, prompt = shared_site.claim("alice", PROMPT)
-    test = SequentialTest(hearing, voiceprint, rule, shared_site.limits, prompt)
-    decision = test.conclude()
-    assert not decision.accepted
+    verifier = shared_site.verifier("alice", PROMPT)
+    assert not verifier.finish(audio).accepted
 
     # Nothing but the later voice stood in the way: the digits pass, and so did an early look.
-    check = PromptCheck(*prompt)
-    check.add(hearing.frames(0, hearing.steps))
-    assert check.said
-    assert any(look.llr >= look.upper for look in test.looks if look.seconds >= rule.least_seconds)
+    model, voiceprint, _ = shared_site.claim("alice", prompted=True)
+    search = DigitSearch(voiceprint.templates, PROMPT, model.parameters.prompt)
+    search.add(FeaturePipeline.of(model, audio).frames.all())
+    assert search.heard_prompt
+    assert any(read.long_enough and read.llr >= read.upper for _, read in verifier.history)
 
 
 def test_pauses_a_cough_and_a_hum_of_thought_are_passed_over(shared_site):
@@ -148,6 +145,8 @@ def test_a_member_without_digits_is_told_how_to_add_them(site):
 
 
 def test_a_prompt_is_judged_by_digits_and_not_by_anybodys_talk(shared_site):
-    talk, digits = (shared_site.claim("alice", prompt)[0].standing for prompt in (None, PROMPT))
+    talk, digits = (
+        shared_site.claim("alice", prompted=p).voiceprint.statistics for p in (False, True)
+    )
     assert digits.own > talk.own
     assert (talk.others, digits.others) == (1, 0)  # Gus enrolled no digits

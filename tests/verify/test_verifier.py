@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from rtverify import Clip, Reason, RtverifyError, Site, enroll
 from rtverify.features import noises
 from rtverify.store.settings import Settings
-from rtverify.verify.pipeline import Hearing
+from rtverify.verify.engines import Evidence
+from rtverify.verify.looks import Look
+from rtverify.verify.pipeline import FeaturePipeline
 from tests.needs import need_corpus
 from tests.speech import RATE, clip, hiss, pcm, read_audio, reader, readers, say_digits
 
@@ -32,13 +34,47 @@ def test_it_stops_early_both_ways(shared_site):
     assert max(member.decided_at, impostor.decided_at) < 0.7 * len(clip("member")) / RATE
 
 
-def test_the_frame_sum_gives_the_score_that_the_site_calibrates_on(shared_site):
-    engine, person = shared_site.engine, shared_site.roster.get("alice")
-    hearing = Hearing.of(shared_site.model.features, engine, clip("member"))
-    voiceprint = shared_site.voiceprint(person)
-    summed = hearing.stream.scorer(voiceprint.target, voiceprint.anti)(hearing.moments[-1].speech)
-    difference = shared_site.voices.model(person) - shared_site.gallery.anti_model(person.id)
-    assert summed == pytest.approx(difference @ hearing.stream.piece().sample, rel=1e-3)
+def test_the_linear_score_is_the_one_that_the_site_calibrates_on(shared_site):
+    backend, person = shared_site.backend(), shared_site.roster.get("alice")
+    pipeline, voice = (
+        FeaturePipeline.of(backend.model, clip("member")),
+        backend.voices.voice(person),
+    )
+    scorer = pipeline.accumulator.scorer(backend.voiceprint(person).hypotheses)
+    difference = voice.model.vector - backend.gallery.anti_model(person.id, voice).vector
+    expected = difference @ pipeline.accumulator.summary().embedding
+    assert scorer(pipeline.states[-1].speech_frames).score == pytest.approx(expected, rel=1e-3)
+
+
+def test_progress_carries_a_running_sum_that_rises_for_the_member_and_falls_for_others(shared_site):
+    sums = {}
+    for voice in ("member", "guest"):
+        verifier = shared_site.verifier("alice", "47291")
+        verifier.finish(clip(voice))
+        sums[voice] = [look.evidence.frame_llr for look, _ in verifier.history]
+        assert verifier.progress.frame_llr == pytest.approx(sums[voice][-1], abs=1e-3)
+    assert len(sums["member"]) > 5 and np.all(np.diff([0, *sums["member"]]) >= 0)
+    assert sums["guest"][-1] < 0
+
+
+def test_a_claims_evidence_does_not_depend_on_which_others_shared_its_recording(shared_site):
+    def last_evidence(*orders):
+        accumulator = FeaturePipeline.of(shared_site.model, clip("member")).accumulator
+        for counts in orders:
+            scorer = accumulator.scorer(shared_site.claim("alice").voiceprint.hypotheses)
+            found = [scorer(count) for count in counts]
+        return found[-1]
+
+    assert last_evidence([211]) == last_evidence([50, 137, 300], [20, 75, 211])
+
+
+def test_both_kinds_of_evidence_move_the_llr(shared_site):
+    rule = shared_site.claim("alice").rule
+    plain, linear, framed = (
+        rule.read(Look(Evidence(3.0, *evidence), 3.0, True, False)).llr
+        for evidence in ((0, 0), (1, 0), (0, 100))
+    )
+    assert linear > plain and framed > plain
 
 
 @pytest.mark.parametrize("kind", noises.KINDS)
@@ -90,7 +126,7 @@ def test_speech_that_never_convinces_ends_at_the_limit(household):
 def test_a_lower_rate_or_a_higher_cost_raises_the_threshold(library):
     def upper(**policy):
         with Site(library, settings=Settings(**policy)) as site:
-            return site.claim(readers(1)[0])[1].thresholds(4.0)[1]
+            return site.claim(readers(1)[0]).rule.thresholds(4.0)[1]
 
     assert upper(false_accept=0.01) < upper() < upper(false_accept=1e-5)
     bayes = upper(prior=0.9, cost_false_accept=900, cost_false_reject=2)
@@ -100,7 +136,7 @@ def test_a_lower_rate_or_a_higher_cost_raises_the_threshold(library):
 def test_no_costs_are_laxer_than_the_loosest_rate(library):
     def thresholds(**policy):
         with Site(library, settings=Settings(**policy)) as site:
-            rule = site.claim(readers(1)[0])[1]
+            rule = site.claim(readers(1)[0]).rule
             return [rule.thresholds(seconds) for seconds in (0.75, 4.0, 6.0)]
 
     reckless = thresholds(prior=0.999, cost_false_accept=1, cost_false_reject=1)
@@ -125,7 +161,9 @@ def test_a_lone_member_gets_in_under_a_stricter_threshold(tmp_path, library):
     for name in readers(8):
         with Site(tmp_path / name, create=True) as lone, Site(library) as full:
             enroll(lone, name, [Clip(reader(name)[0])])
-            assert lone.claim(name)[1].thresholds(4.0)[1] > full.claim(name)[1].thresholds(4.0)[1]
+            assert (
+                lone.claim(name).rule.thresholds(4.0)[1] > full.claim(name).rule.thresholds(4.0)[1]
+            )
             accepted += [lone.verify(name, attempt).accepted for attempt in reader(name)[1]]
     assert np.mean(accepted) >= 0.6
 

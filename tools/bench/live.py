@@ -71,7 +71,7 @@ def latency(stage):
                 frames = np.ones(
                     (round(100 * decision.speech_seconds) // 10 * 10, 80), np.float32
                 ).cumsum(axis=0)
-                once = least(functools.partial(site.engine.network.embed, frames), 9)
+                once = least(functools.partial(site.model.engine.network.embed, frames), 9)
                 run = f"; one model run {1000 * once:.1f} ms"
         daemon, end, delays = (
             Daemon(home, "--input", "-", "--no-prompt"),

@@ -13,7 +13,7 @@ from rtverify.common.parallel import cores
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
 from rtverify.training.trajectories import Trials
-from rtverify.training.tune import tune
+from rtverify.training.tune import Heard, tune
 from rtverify.verify.model import Model
 from tests.rig import RTVERIFY
 from tests.speech import clip
@@ -23,7 +23,7 @@ KERNEL = """
 import timeit, numpy as np
 from rtverify.models.gmm import with_squares
 from rtverify.verify.model import Model
-gmm = Model.load().engine.background
+gmm = Model.load().engine.ubm
 frames = np.random.default_rng(0).normal(size=(240, 40)).astype("f")
 rows, weights = with_squares(frames), np.ones((80, 256), "f")
 for run in (lambda: gmm.joint(frames), lambda: rows @ weights):
@@ -156,9 +156,10 @@ def statistics(stage):
                     "trace": [[0.5, 1.25, -4.5, 9.5]] * 5,
                 }
                 print(json.dumps(line), file=file)
-    looks = np.empty((count, 10, 3), np.float32)
-    looks[..., 0] = looks[..., 2] = np.linspace(0.5, 5, 10)
+    looks = np.zeros((count, 10, 6), np.float32)  # as the rows of a `Trajectory`
+    looks[..., 0] = looks[..., 3] = np.linspace(0.5, 5, 10)
     looks[..., 1] = random.normal(0, 0.5, (count, 10)) + 3 * target[:, None]
+    looks[..., 4] = looks[:, -1, 5] = True
     trials = Trials(
         looks,
         np.tile([19, 4, 0, 0.5, 0, 0.5], (count, 1)),
@@ -168,7 +169,8 @@ def statistics(stage):
         0 * speaker,
     )
     with Site(stage.site()) as site:
-        tuning = least(lambda: tune(trials, site.calibration, site.calibration, site.settings), 1)
+        heard = Heard(trials, np.ones(count, bool))
+        tuning = least(lambda: tune(heard, site.backend().calibration, site.settings), 1)
     evaluate, compare = cost(*RTVERIFY, "evaluate", paths[0]), cost(*RTVERIFY, "compare", *paths)
     yield (
         "1M trials' scores",
@@ -178,7 +180,7 @@ def statistics(stage):
 
 
 def training(stage):
-    model, random = Model.load().engine.background, np.random.default_rng(0)
+    model, random = Model.load().engine.ubm, np.random.default_rng(0)
     drawn = random.choice(
         256, 1_000_000, p=model.weights.astype(float) / model.weights.sum(dtype=float)
     )

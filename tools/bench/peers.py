@@ -29,9 +29,7 @@ def mixture(seed):
 
 
 def classic(*files):
-    """webrtcvad, kaldi-native-fbank, and two scikit-learn mixtures in float32 on the speech
-    frames.
-    """
+    """webrtcvad, kaldi-native-fbank, and two float32 scikit-learn mixtures on the speech."""
     import kaldi_native_fbank as knf
     import webrtcvad
 

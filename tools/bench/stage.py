@@ -1,6 +1,5 @@
 """The sites, recordings and stopwatches that the benchmark's parts share."""
 
-import dataclasses
 import functools
 import json
 import os
@@ -72,19 +71,19 @@ class Stage:
         home = self.folder / f"{engine}{size}"
         make_site(Home(home), file=self.network if engine == "neural" else None)
         (home / "settings.toml").write_text("false_accept = 0.01\n")
-        with Site(home) as site, site.roster.database.transaction(write=True):
+        with Site(home) as site, site.store.database.transaction(write=True):
             enroll(site, "m0", read_clips([CLIPS / "member/enrol.opus", CLIPS / "member/digits"]))
             other = enroll(site, "guest", read_clips([CLIPS / "guest/enrol.opus"])).person
-            voice, segments = site.voices.voice(other), site.voices.segments(other)[:1]
+            voices = site.backend().voices
+            derived = voices.derive_stored(other)
             for at in range(1, size - 1):
-                order = np.random.default_rng(at).permutation(len(voice.model))
-                site.roster.save(
-                    person := msgspec.structs.replace(other, id=str(at), name=f"m{at}")
-                )
-                shuffled = dataclasses.replace(
-                    voice, model=voice.model[order], samples=voice.samples[:, order]
-                )
-                site.voices.save_voice(person, segments, shuffled)
+                voice = derived.voice
+                order = np.random.default_rng(at).permutation(len(voice.model.vector))
+                model = voice.model._replace(vector=voice.model.vector[order])
+                shuffled = voice._replace(model=model, embeddings=voice.embeddings[:, order])
+                person = msgspec.structs.replace(other, id=str(at), name=f"m{at}")
+                site.roster.save(person)
+                voices.save(person, derived._replace(voice=shuffled))
         return home
 
     def copy(self, *which):

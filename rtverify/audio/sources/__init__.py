@@ -7,7 +7,7 @@ from collections import deque
 from typing import ClassVar, NamedTuple, Self
 
 from rtverify.audio import RATE
-from rtverify.audio.microphone import level_db
+from rtverify.audio.levels import level_db
 from rtverify.audio.steps import STEP, StepBuffer
 from rtverify.numeric.arrays import Floats
 

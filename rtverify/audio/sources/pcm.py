@@ -6,7 +6,7 @@ import numpy as np
 
 from rtverify.audio import RATE
 from rtverify.audio.channels import Mono
-from rtverify.audio.microphone import from_int16
+from rtverify.audio.levels import from_int16
 from rtverify.errors import AudioError
 from rtverify.numeric.arrays import Floats
 

@@ -6,6 +6,7 @@ from typing import cast
 import av
 import numpy as np
 
+from rtverify.audio.levels import require_numbers
 from rtverify.errors import AudioError
 from rtverify.numeric.arrays import Floats, single
 
@@ -32,6 +33,5 @@ class WavCodec:
         """Shape (n, channels), from a whole number of `frame_bytes`."""
         (frame,) = self._codec.decode(av.Packet(data))
         samples = np.hstack([part.to_ndarray() for part in self._floats.resample(frame)])
-        if not np.abs(samples).max() < 1e10:
-            raise AudioError("some of its samples are not numbers")
+        require_numbers(samples)
         return single(samples.reshape(-1, self.channels))

@@ -11,24 +11,24 @@ from rtverify.features.frontend import DELTA_REACH, Delay, Deltas
 from rtverify.numeric.arrays import Arrays, Floats, Ints, single
 from rtverify.numeric.dense import Dense, row_squares
 from rtverify.numeric.jit import kernel
+from rtverify.verify.parameters import PromptParameters
 
-CEPSTRA = 15
-FLOOR_DB = 24.0
-SHRINKAGE = 0.3
 PEAK_LEAD = 12
 LAG = PEAK_LEAD + DELTA_REACH
 
 
-class Sounds:
+class TemplateFeatures:
     """The part of a stream's frames that says which sound each is, `LAG` frames late.
 
-    Whatever is `FLOOR_DB` below the loudest frame up to `PEAK_LEAD` ahead is flattened, as
+    Whatever is `floor_db` below the loudest frame up to `PEAK_LEAD` ahead is flattened, as
     noise would flatten it.
     """
 
-    def __init__(self, cepstra: int, peak: float = -np.inf) -> None:
+    def __init__(self, cepstra: int, parameters: PromptParameters, peak: float = -np.inf) -> None:
+        self._floor = np.float32(10 ** (-parameters.floor_db / 10))
         transform = cosine_transform(BANDS, cepstra)
-        self._to_bands, self._to_cepstra = Dense(transform.T), Dense(transform[:, :CEPSTRA])
+        self._to_bands = Dense(transform.T)
+        self._to_cepstra = Dense(transform[:, : parameters.cepstra])
         self._peak, self._deltas = np.float32(peak), Deltas()
         self._delay: Delay | None = None
 
@@ -37,21 +37,18 @@ class Sounds:
         self._peak = peak[-1]
         self._delay = self._delay or Delay(mfcc[:1].repeat(PEAK_LEAD, axis=0))
         mfcc = self._delay(mfcc)
-        bands = (
-            self._to_bands(mfcc[:, : self._to_bands.inputs])
-            - (peak / np.float32(BANDS**0.5))[:, None]
-        )
-        floor = np.float32(10 ** (-FLOOR_DB / 10))
-        return self._deltas(self._to_cepstra(np.log(np.exp(bands) + floor)))
+        bands = self._to_bands(mfcc[:, : self._to_bands.inputs])
+        bands -= (peak / np.float32(BANDS**0.5))[:, None]
+        return self._deltas(self._to_cepstra(np.log(np.exp(bands) + self._floor)))
 
 
-def sounds_of_take(mfcc: Floats) -> Floats:
+def features_of_take(mfcc: Floats, parameters: PromptParameters) -> Floats:
     held = np.concatenate([mfcc, mfcc[-1:].repeat(LAG, axis=0)])
-    return Sounds(mfcc.shape[1] // 2, float(mfcc[:, 0].max()))(held)[LAG:]
+    return TemplateFeatures(mfcc.shape[1] // 2, parameters, float(mfcc[:, 0].max()))(held)[LAG:]
 
 
 @dataclass(frozen=True)
-class Digits:
+class DigitTemplates:
     """Digit d is `states[bounds[d] : bounds[d + 1]]`: a frame each, multiplied by `metric`.
 
     `metric` shrinks the directions in which takes of one digit differ from each other.
@@ -62,7 +59,7 @@ class Digits:
     metric: Floats
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Digits":
+    def from_arrays(cls, arrays: Arrays) -> "DigitTemplates":
         return cls(
             single(arrays["states"]), arrays["bounds"].astype(np.int64), single(arrays["metric"])
         )
@@ -71,23 +68,25 @@ class Digits:
         return {"states": self.states, "bounds": self.bounds, "metric": self.metric}
 
     @classmethod
-    def from_takes(cls, takes: Sequence[Sequence[Floats]]) -> "Digits":
+    def from_takes(
+        cls, takes: Sequence[Sequence[Floats]], parameters: PromptParameters
+    ) -> "DigitTemplates":
         """`takes[d]` holds MFCCs of shape (copies, frames, n): a take, then noisy copies of it."""
         takes = [
-            [np.stack([sounds_of_take(copy) for copy in take]) for take in digit] for digit in takes
+            [np.stack([features_of_take(copy, parameters) for copy in take]) for take in digit]
+            for digit in takes
         ]
         spread = np.concatenate([take[0] for digit in takes for take in digit]).std(axis=0) + 1e-6
         means, residuals = zip(*(_average(digit, spread) for digit in takes), strict=True)
         residual = np.concatenate(residuals) / spread
         covariance = residual.T @ residual / len(residual)
-        floor = SHRINKAGE * np.trace(covariance) / len(spread) + 1e-3
+        floor = parameters.shrinkage * np.trace(covariance) / len(spread) + 1e-3
         metric = (
             np.linalg.inv(np.linalg.cholesky(covariance + floor * np.eye(len(spread)))).T
             / spread[:, None]
         )
         states = np.concatenate(means) @ metric
-        # Distances are in units of the spread of all the member's digits, whatever their takes'
-        # fit.
+        # Distances are in units of the spread of all the member's digits, however well they fit.
         scale = np.sqrt(states.var(axis=0).sum())
         return cls(single(states / scale), np.cumsum([0, *map(len, means)]), single(metric / scale))
 

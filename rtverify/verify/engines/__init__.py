@@ -1,33 +1,61 @@
-"""What turns speech into evidence.
-
-Everything else about an attempt is the same for every engine.
-"""
+"""What turns speech into evidence. Everything else about an attempt is the same for each engine."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from rtverify.audio import FRAME_RATE
 from rtverify.models.cohort import Cohort
 from rtverify.numeric.arrays import Arrays, Floats
+from rtverify.verify.parameters import EngineParameters
 
-M = TypeVar("M")
+H = TypeVar("H")
+"""A target model and its anti-model, made ready for an engine's scorer."""
 
-Scorer = Callable[[int], float]
-"""The score after this many frames of speech. Ask in rising order."""
+NO_OFFSETS = np.empty(0, np.float32)
 
 
-class Piece(NamedTuple):
-    """A few seconds of speech: `statistics`, which add up to make a model, and a `sample` to
-    score.
+class Evidence(NamedTuple):
+    """For one claim, after `speech_seconds`. The fields are numbers, or arrays of them.
+
+    `frame_llr` is the running sum of log p(frame | target) - log p(frame | anti-model), and 0 from
+    an engine that has no mixtures.
     """
 
+    speech_seconds: Any
+    score: Any
+    frame_llr: Any = 0.0
+
+    @property
+    def mean_frame_llr(self) -> Any:
+        return self.frame_llr / (self.speech_seconds * FRAME_RATE)
+
+
+Scorer = Callable[[int], Evidence]
+"""The evidence after this many frames of speech. Ask in rising order."""
+
+
+class SpeakerModel(NamedTuple):
+    """A weighted mean of speaker models is a speaker model.
+
+    `vector` gives the engine's score. `mean_offsets` are those of the speaker's own mixture from
+    the UBM, in its standard deviations, and are empty if the engine has no mixtures.
+    """
+
+    vector: Floats
+    mean_offsets: Floats = NO_OFFSETS
+
+
+class SegmentSummary(NamedTuple):
+    """Of a few seconds of speech: `statistics`, which add up to a model, and its `embedding`."""
+
     statistics: Floats
-    sample: Floats
+    embedding: Floats
 
 
-class Stream(ABC, Generic[M]):
+class Accumulator(ABC, Generic[H]):
     """One stretch of speech, analysed once however many claims it is scored against."""
 
     @abstractmethod
@@ -35,30 +63,25 @@ class Stream(ABC, Generic[M]):
         """Take the next frames of speech."""
 
     @abstractmethod
-    def scorer(self, target: M, anti: M) -> Scorer: ...
+    def scorer(self, hypotheses: H) -> Scorer: ...
 
     @abstractmethod
-    def piece(self) -> Piece:
-        """All the speech so far."""
+    def summary(self) -> SegmentSummary:
+        """Of all the speech so far."""
 
 
-class Engine(ABC, Generic[M]):
-    """A speaker's model is a flat vector, and a weighted mean of models is a model."""
-
+class Engine(ABC, Generic[H]):
     name: ClassVar[str]
+
     slow: ClassVar[bool] = False
     """Whether a score takes long enough to be kept off the event loop."""
 
-    looks: ClassVar[tuple[int, ...]] = (50, 75, 100, 130, 165, 205, 255, 320, 400, 500)
-    """After how many frames of speech the evidence is weighed."""
+    sums_frames: ClassVar[bool] = False
+    """Whether its evidence has a `frame_llr`."""
 
-    noisy_copies: ClassVar[int] = 2
-    """How many noisy copies of enrolment speech go into a model."""
+    parameters: EngineParameters
 
-    anti_share: ClassVar[float] = 0.8
-    """How much of an anti-model a large site's other voices make up. The cohort is the rest."""
-
-    cohort_model: Floats
+    cohort_vector: Floats
     """People in general: the anti-model of a member who has the site to themselves."""
 
     @abstractmethod
@@ -66,31 +89,30 @@ class Engine(ABC, Generic[M]):
         """What a model file keeps of the engine."""
 
     @abstractmethod
-    def stream(self) -> Stream[M]: ...
+    def accumulator(self) -> Accumulator[H]: ...
 
     @abstractmethod
-    def model(self, statistics: Floats) -> Floats: ...
+    def speaker_model(self, statistics: Floats) -> SpeakerModel: ...
 
     @abstractmethod
-    def expand(self, model: Floats) -> M:
-        """`model` as a stream's scorer takes it."""
+    def hypotheses(self, target: SpeakerModel, anti: SpeakerModel) -> H: ...
 
     @abstractmethod
-    def scores(self, models: Floats, samples: Floats) -> Floats:
-        """What a scorer would give, with the cohort as anti-model: shape (models, samples)."""
+    def scores(self, vectors: Floats, embeddings: Floats) -> Floats:
+        """What a scorer would give, with the cohort as anti-model: shape (vectors, embeddings)."""
 
-    def describe(self, features: Floats) -> Piece:
-        stream = self.stream()
-        stream.add(features)
-        return stream.piece()
+    def summarise(self, features: Floats) -> SegmentSummary:
+        accumulator = self.accumulator()
+        accumulator.add(features)
+        return accumulator.summary()
 
 
-class LinearEngine(Engine[M]):
-    """Models and samples are vectors normalised by one cohort, and a score is their product."""
+class LinearEngine(Engine[H]):
+    """Models and embeddings are vectors normalised by one cohort, and a score is their product."""
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.cohort = cohort
-        self.cohort_model = np.zeros_like(cohort.mean)
+    def __init__(self, parameters: EngineParameters, cohort: Cohort) -> None:
+        self.parameters, self.cohort = parameters, cohort
+        self.cohort_vector = np.zeros_like(cohort.mean)
 
-    def scores(self, models: Floats, samples: Floats) -> Floats:
-        return models @ samples.T
+    def scores(self, vectors: Floats, embeddings: Floats) -> Floats:
+        return vectors @ embeddings.T

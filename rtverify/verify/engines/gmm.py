@@ -1,195 +1,169 @@
-"""The `gmm` engine: each frame's log-likelihood ratio, summed, compensated and normalised."""
+"""The `gmm` engine: a GMM-UBM whose speech gives two kinds of evidence.
 
-from collections.abc import Iterator, Sequence
+One is the running sum of each frame's log-likelihood ratio (Reynolds, Quatieri and Dunn 2000). The
+other is linear scoring of session-compensated mean supervectors (Glembek and others 2009).
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rtverify.features.frontend import OnlineCmn
+from rtverify.audio import FRAME_RATE
+from rtverify.features.cmn import OnlineCmn
+from rtverify.models.baum_welch import BaumWelch, RunningStatistics
 from rtverify.models.cohort import Cohort
-from rtverify.models.gmm import Alignment, Gmm, LikelihoodRatio, weighted_sums
+from rtverify.models.frame_llr import FrameLlr, top_components
+from rtverify.models.gmm import Alignment, Gmm
 from rtverify.models.session import SessionModel
 from rtverify.numeric.arrays import Arrays, Floats, single
 from rtverify.numeric.dense import ROWS, row_squares
-from rtverify.numeric.jit import kernel
-from rtverify.verify.engines import LinearEngine, Piece, Scorer, Stream
-
-RELEVANCE = 4.0
-"""MAP adaptation moves a mean half way to a speaker's own after this many frames of theirs."""
-
-REACH = 0.2
-"""Brings a normalised model back to about the size of a speaker's offsets. Scores ignore it."""
-
-
-class Adapted(NamedTuple):
-    """A mixture's means, and what the cohort's speech scores under it on average."""
-
-    means: Floats
-    cohort_score: float
+from rtverify.verify.engines import (
+    Accumulator,
+    Evidence,
+    LinearEngine,
+    Scorer,
+    SegmentSummary,
+    SpeakerModel,
+)
+from rtverify.verify.parameters import EngineParameters
 
 
-class GmmEngine(LinearEngine[Adapted]):
-    """A model is its means' offsets from the background's, and expands to the means themselves."""
+class GmmHypotheses(NamedTuple):
+    """The two mixtures' means; and for linear scoring, the difference of their vectors."""
 
+    target_means: Floats
+    anti_means: Floats
+    direction: Floats
+
+
+class GmmEngine(LinearEngine[GmmHypotheses]):
     name = "gmm"
+    sums_frames = True
 
     def __init__(
-        self, prior: Floats, background: Gmm, session: SessionModel, cohort: Cohort
+        self,
+        parameters: EngineParameters,
+        cmn_prior: Floats,
+        ubm: Gmm,
+        session: SessionModel,
+        cohort: Cohort,
     ) -> None:
-        if (
-            session.directions.shape[:2] != background.means.shape
-            or len(cohort.mean) != background.means.size
-        ):
-            raise ValueError("the mixture, the session model and the cohort do not fit together")
-        super().__init__(cohort)
-        self.prior, self.background, self.session = prior, background, session
-        self.deviations = single(np.sqrt(background.variances))
-        self._root_weights = single(np.sqrt(background.weights))
+        if session.eigenchannels.shape[:2] != ubm.means.shape or len(cohort.mean) != ubm.means.size:
+            raise ValueError("the UBM, the session model and the cohort do not fit together")
+        super().__init__(parameters, cohort)
+        self.cmn_prior, self.ubm, self.session = cmn_prior, ubm, session
+        self._root_weights = single(np.sqrt(ubm.weights))
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "GmmEngine":
-        background = Gmm(*(single(arrays[name]) for name in ("weights", "means", "variances")))
-        session = SessionModel(arrays["session_directions"], arrays["whitening"])
-        return cls(single(arrays["prior"]), background, session, Cohort.from_arrays(arrays))
+    def from_arrays(cls, parameters: EngineParameters, arrays: Arrays) -> "GmmEngine":
+        ubm = Gmm(*(single(arrays[name]) for name in ("weights", "means", "variances")))
+        session = SessionModel(arrays["eigenchannels"], arrays["wccn"])
+        cohort = Cohort.from_arrays(arrays, parameters.nap_power, parameters.spread_emphasis)
+        return cls(parameters, single(arrays["cmn_prior"]), ubm, session, cohort)
 
     def arrays(self) -> Arrays:
         return {
-            "prior": single(self.prior),
-            **{
-                name: single(getattr(self.background, name))
-                for name in ("weights", "means", "variances")
-            },
-            "session_directions": self.session.directions.astype(np.float16),
-            "whitening": self.session.whitening.astype(np.float16),
+            "cmn_prior": single(self.cmn_prior),
+            "weights": single(self.ubm.weights),
+            "means": single(self.ubm.means),
+            "variances": single(self.ubm.variances),
+            "eigenchannels": self.session.eigenchannels.astype(np.float16),
+            "wccn": self.session.wccn.astype(np.float16),
             **self.cohort.arrays(),
         }
 
-    def stream(self) -> "GmmStream":
-        return GmmStream(self)
+    def accumulator(self) -> "GmmAccumulator":
+        return GmmAccumulator(self)
 
-    def model(self, statistics: Floats) -> Floats:
-        table = statistics.reshape(1, len(self.deviations), -1)
-        return self.cohort.normalise(self.offsets(table[..., 0], table[..., 1:])).ravel()
+    def compensate(self, statistics: BaumWelch) -> BaumWelch:
+        """Each session's statistics, without the shift that the session gave the means."""
+        shifts = self.session.shift(self.session.posterior(statistics).mean)
+        shifts *= statistics.zeroth[..., None]
+        return BaumWelch(statistics.zeroth, statistics.first - shifts)
 
-    def expand(self, model: Floats) -> Adapted:
-        model = self.cohort.damp(model[None])[0]  # for the attempt's side, which is summed undamped
-        table = model.reshape(1, *self.deviations.shape)
-        offsets = self.session.whiten(table, REACH / self._root_weights[None])[0]
-        means = self.background.means + self.deviations * offsets
-        return Adapted(single(means), float((model * self.cohort.mean).sum()))
+    def supervectors(self, statistics: BaumWelch) -> Floats:
+        """How far MAP adaptation moves the means, weighted as in their divergence (Campbell 2006).
 
-    def compensate(self, counts: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        """The shift of the means in each session, and its centred `sums` without that shift."""
-        shift = self.session.shift(self.session.posterior(counts, sums)[0])
-        return shift, sums - counts[..., None] * shift
-
-    def offsets(self, counts: Floats, sums: Floats) -> Floats:
-        """How far MAP adaptation moves the means, weighted as in their divergence (Campbell
-        2006).
+        A component's share saturates, so that one sound held for long counts for little.
         """
-        weights = self._root_weights / (counts + np.float32(RELEVANCE))
-        return self.session.whiten(sums, weights).reshape(len(sums), -1)
+        weights = self._root_weights / (statistics.zeroth + np.float32(self.parameters.relevance))
+        return self.session.whiten(statistics.first, weights).reshape(len(weights), -1)
+
+    def speaker_model(self, statistics: Floats) -> SpeakerModel:
+        table = statistics.reshape(1, len(self.ubm.weights), -1)
+        zeroth, first = table[..., 0], table[..., 1:]
+        vector = self.cohort.zt_norm(self.supervectors(BaumWelch(zeroth, first))).ravel()
+        offsets = first / (zeroth[..., None] + np.float32(self.parameters.relevance))
+        return SpeakerModel(vector, single(offsets.astype(np.float16)).ravel())  # as it is cached
+
+    def hypotheses(self, target: SpeakerModel, anti: SpeakerModel) -> GmmHypotheses:
+        ubm = self.ubm
+        target_means, anti_means = (
+            single(ubm.means + ubm.deviations * model.mean_offsets.reshape(ubm.means.shape))
+            for model in (target, anti)
+        )
+        # The attempt's soft NAP is symmetric, so it is done here once in place of at every look.
+        direction = self.cohort.soft_nap((target.vector - anti.vector)[None])[0]
+        return GmmHypotheses(target_means, anti_means, single(direction))
 
 
-class _Look(NamedTuple):
-    """What the speech so far says of itself, whoever is claimed."""
+class GmmAccumulator(Accumulator[GmmHypotheses]):
+    """Each frame is aligned to the UBM once, and each look adds only the frames since the last."""
 
-    counts: Floats
-    sums: Floats
-    session_means: Floats
-    weights: Floats
-    length: float
-    gain: float
-
-
-class GmmStream(Stream[Adapted]):
     def __init__(self, engine: GmmEngine) -> None:
-        self._engine, self._normalise = engine, OnlineCmn(engine.prior)
+        self._engine = engine
+        self._cmn = OnlineCmn(engine.cmn_prior, engine.parameters.cmn_prior_frames)
         self._waiting: list[Floats] = []
-        self._frames = np.empty((0, engine.deviations.shape[1]), np.float32)
-        self._alignment = engine.background.align(self._frames)
-        self._looks: dict[int, _Look] = {}
+        self._frames = np.empty((0, engine.ubm.means.shape[1]), np.float32)
+        self._alignment = engine.ubm.align(self._frames, engine.parameters.beam)
+        self._top = np.empty((0, engine.parameters.top_c), np.int32)
+        self._running = RunningStatistics(engine.ubm)
+        self._t_normed: dict[int, Floats] = {}
 
     def add(self, features: Floats) -> None:
         self._waiting.append(features)
 
-    def scorer(self, target: Adapted, anti: Adapted) -> Scorer:
-        engine = self._engine
-        ratio = LikelihoodRatio(target.means, anti.means, engine.background.variances)
+    def scorer(self, hypotheses: GmmHypotheses) -> Scorer:
+        frame_llr = FrameLlr(self._engine.ubm, hypotheses.target_means, hypotheses.anti_means)
 
-        def score(count: int) -> float:
-            look = self._look(count)
-            ratio.advance(self._frames[:count], self._alignment)
-            # What anybody's speech would have added in this session is no evidence.
-            evidence = ratio.sums - look.counts * ratio.expected(look.session_means)
-            usual = look.length * (target.cohort_score - anti.cohort_score)
-            return look.gain * (float(look.weights @ evidence) / REACH - usual)
+        def evidence(count: int) -> Evidence:
+            linear_score = float(hypotheses.direction @ self._supervector(count))
+            new = slice(frame_llr.frames, count)
+            frame_llr.add(self._frames[new], self._top[new])
+            return Evidence(count / FRAME_RATE, linear_score, frame_llr.total)
 
-        return score
+        return evidence
 
-    def piece(self) -> Piece:
+    def summary(self) -> SegmentSummary:
+        zeroth, first = self._engine.compensate(self.statistics())
+        statistics = single(np.column_stack([zeroth[0], first[0]])).ravel()
+        return SegmentSummary(statistics, self._engine.speaker_model(statistics).vector)
+
+    def statistics(self, counts: Sequence[int] = ()) -> BaumWelch:
+        """A row for the first so many frames, for each of `counts`; by default, for them all."""
         self._catch_up()
-        look = self._look(len(self._frames))
-        statistics = single(np.column_stack([look.counts, look.sums])).ravel()
-        return Piece(statistics, self._engine.model(statistics))
-
-    def centred_sums(self, ends: Sequence[int]) -> tuple[Floats, Floats]:
-        """Up to each end: each component's share of the frames, and their sum in its own units."""
-        self._catch_up()
-        background = self._engine.background
-        each = [
-            weighted_sums(self._frames[:end], self._alignment, len(background.weights))
-            for end in ends
-        ]
-        counts, sums = np.array([n for n, _ in each]), np.array([f for _, f in each])
-        _centre(counts, sums, background.means, self._engine.deviations)
-        return counts, sums
+        return self._running.up_to(counts or [len(self._frames)], self._frames, self._alignment)
 
     def _catch_up(self) -> None:
         if self._waiting:
-            frames = self._normalise(np.concatenate(self._waiting))
+            parameters, frames = self._engine.parameters, self._cmn(np.concatenate(self._waiting))
+            alignment = self._engine.ubm.align(frames, parameters.beam)
             self._waiting = []
             self._frames = np.concatenate([self._frames, frames])
-            self._alignment = Alignment.join(
-                [self._alignment, self._engine.background.align(frames)]
-            )
+            self._alignment = Alignment.join([self._alignment, alignment])
+            self._top = np.concatenate([self._top, top_components(alignment, parameters.top_c)])
 
-    def _look(self, count: int) -> _Look:
-        if count not in self._looks:
-            # Several looks cost little more than one, so a recording's next few are made with it.
+    def _supervector(self, count: int) -> Floats:
+        """Of the first `count` frames, T-normed but for the soft NAP."""
+        if count not in self._t_normed:
             self._catch_up()
-            heard = len(self._frames)
-            later = [end for end in self._engine.looks if count < end < heard][: ROWS - 2]
-            if later and heard not in self._looks:
-                later.append(heard)
-            self._looks |= zip([count, *later], self._work_out([count, *later]), strict=True)
-        return self._looks[count]
-
-    def _work_out(self, ends: list[int]) -> Iterator[_Look]:
-        engine, cohort = self._engine, self._engine.cohort
-        counts, sums = self.centred_sums(ends)
-        shifts, sums = engine.compensate(counts, sums)
-        offsets = engine.offsets(counts, sums)
-        lengths = np.sqrt(row_squares(offsets))
-        # A component's evidence saturates, so that one sound held for long counts for little.
-        weights = engine.background.weights / (counts + np.float32(RELEVANCE))
-        offsets -= lengths[:, None] * cohort.mean
-        shifts *= engine.deviations
-        shifts += engine.background.means
-        return map(
-            _Look,
-            counts,
-            sums,
-            shifts,
-            weights,
-            lengths.tolist(),
-            (1 / cohort.spread(offsets)).tolist(),
-        )
-
-
-@kernel("void(f4[:, ::1], f4[:, :, ::1], f4[:, ::1], f4[:, ::1])")
-def _centre(counts: Floats, sums: Floats, means: Floats, deviations: Floats) -> None:
-    for n in range(len(sums)):
-        for c in range(len(means)):
-            for j in range(means.shape[1]):
-                sums[n, c, j] = (sums[n, c, j] - counts[n, c] * means[c, j]) / deviations[c, j]
+            engine, cohort, heard = self._engine, self._engine.cohort, len(self._frames)
+            # Several looks cost little more than one, so a recording's next few are made with it.
+            later = [look for look in engine.parameters.looks if count < look < heard][: ROWS - 2]
+            counts = [count, *later, *([heard] if later and heard not in self._t_normed else [])]
+            vectors = engine.supervectors(engine.compensate(self.statistics(counts)))
+            vectors -= np.sqrt(row_squares(vectors))[:, None] * cohort.mean
+            vectors /= cohort.spread(vectors)[:, None]
+            self._t_normed |= zip(counts, vectors, strict=True)
+        return self._t_normed[count]

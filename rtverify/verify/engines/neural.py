@@ -1,145 +1,68 @@
 """The `neural` engine: a speaker embedding of the speech so far, from an ONNX model."""
 
-import os
-from dataclasses import replace
-from types import ModuleType
-
 import numpy as np
 
-from rtverify.audio import RATE
-from rtverify.errors import ModelError, require_extra
-from rtverify.features.filterbank import FULL_SCALE, Filterbank
+from rtverify.audio import FRAME_RATE
 from rtverify.models.cohort import Cohort
-from rtverify.numeric.arrays import Arrays, Floats, single, unit
-from rtverify.verify.engines import LinearEngine, Piece, Scorer, Stream
+from rtverify.models.network import Network
+from rtverify.numeric.arrays import Arrays, Floats, single
+from rtverify.verify.engines import (
+    Accumulator,
+    Evidence,
+    LinearEngine,
+    Scorer,
+    SegmentSummary,
+    SpeakerModel,
+)
+from rtverify.verify.parameters import EngineParameters
 
-LEAST_ONNXRUNTIME = (1, 29)
-"""Earlier releases divide wrongly in `AveragePool`, which CAM++ uses throughout."""
-
-FRAMEWORKS = ("wespeaker", "3d-speaker")
-FILTERBANK = Filterbank(80, 20, RATE / 2)
 LONGEST_FRAMES = 1500
-"""Longer speech is embedded in parts, so that time and memory grow only in proportion."""
-
-
-def load_onnxruntime() -> ModuleType:
-    require_extra("neural", "onnxruntime")
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read only as the library loads
-    import onnxruntime
-
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < LEAST_ONNXRUNTIME:
-        raise ModelError(
-            f"onnxruntime {onnxruntime.__version__} computes speaker models wrongly:"
-            ' run pip install "onnxruntime>=1.29"'
-        )
-    module: ModuleType = onnxruntime
-    return module
-
-
-class Network:
-    """A WeSpeaker or 3D-Speaker model, which its metadata describes as for sherpa-onnx."""
-
-    def __init__(self, data: bytes, name: str) -> None:
-        onnxruntime = load_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # no threads that spin
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise ModelError(f"{name} is not an ONNX model that can be loaded ({error})") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        for key, allowed in (
-            ("framework", FRAMEWORKS),
-            ("sample_rate", (str(RATE),)),
-            ("normalize_samples", ("0", "1")),
-            ("feature_normalize_type", ("", "global-mean")),
-        ):
-            if (found := metadata.get(key, "")) not in allowed:
-                raise ModelError(
-                    f"{name} is not a WeSpeaker or 3D-Speaker model at 16 kHz: its metadata's"
-                    f" {key} is {found!r}, not {' or '.join(map(repr, allowed))}"
-                )
-        self._offset = np.float32(2 * np.log(FULL_SCALE) * int(metadata["normalize_samples"]))
-        # WeSpeaker trains on a Hamming window with the mean removed. Its metadata says neither.
-        wespeaker = metadata["framework"] == "wespeaker"
-        self._centre = wespeaker or bool(metadata.get("feature_normalize_type"))
-        self.filterbank = replace(FILTERBANK, window="hamming" if wespeaker else "povey")
-        try:
-            self._input = self._session.get_inputs()[0].name
-            self.fingerprint = self.embed(_probe())
-        except Exception as error:
-            raise ModelError(f"{name} does not embed 80 filterbank bands ({error})") from error
-        size = len(self.fingerprint)
-        if metadata.get("output_dim", str(size)) != str(size) or not self.fingerprint.any():
-            raise ModelError(f"{name} does not give the embedding that its metadata describes")
-
-    def embed(self, energies: Floats) -> Floats:
-        """A unit vector, for log energies of shape (frames, 80)."""
-        energies = energies - (energies.mean(axis=0) if self._centre else self._offset)
-        embedding = self._session.run(None, {self._input: single(energies[None])})[0].ravel()
-        if not np.isfinite(embedding).all():
-            raise ModelError("the neural model gave an embedding that is not all numbers")
-        return unit(embedding)
-
-    def computes(self, fingerprint: Floats) -> bool:
-        """Whether this is the network that gave `fingerprint`, however it was exported."""
-        same_size = fingerprint.shape == self.fingerprint.shape
-        return same_size and float(fingerprint @ self.fingerprint) > 0.9999
-
-
-def _probe() -> Floats:
-    """Fixed, vaguely speech-like input."""
-    time, band = np.ogrid[:150, : FILTERBANK.bands]
-    ripples = np.sin(band * (0.9 + 0.2 * np.sin(time / 17))) + np.cos(band / 7 + time / 5)
-    return single(14 + 2 * ripples + 3 * np.sin(time / 4) - band / 25)
+"""Speech longer than any attempt is embedded in parts, so that its cost grows in proportion."""
 
 
 class NeuralEngine(LinearEngine[Floats]):
     name = "neural"
     slow = True
-    looks = (80, 120, 170, 240, 330, 450)
-    noisy_copies = 1
-    anti_share = 0.6
 
-    def __init__(self, network: Network, cohort: Cohort) -> None:
-        super().__init__(cohort)
+    def __init__(self, parameters: EngineParameters, network: Network, cohort: Cohort) -> None:
+        super().__init__(parameters, cohort)
         self.network = network
 
     def arrays(self) -> Arrays:
         return {"fingerprint": self.network.fingerprint, **self.cohort.arrays()}
 
-    def stream(self) -> "NeuralStream":
-        return NeuralStream(self)
+    def accumulator(self) -> "NeuralAccumulator":
+        return NeuralAccumulator(self)
 
-    def model(self, statistics: Floats) -> Floats:
-        return self.cohort.normalise(statistics[None]).ravel()
+    def speaker_model(self, statistics: Floats) -> SpeakerModel:
+        return SpeakerModel(self.cohort.zt_norm(statistics[None]).ravel())
 
-    def expand(self, model: Floats) -> Floats:
-        return model
+    def hypotheses(self, target: SpeakerModel, anti: SpeakerModel) -> Floats:
+        return target.vector - anti.vector
 
 
-class NeuralStream(Stream[Floats]):
+class NeuralAccumulator(Accumulator[Floats]):
     def __init__(self, engine: NeuralEngine) -> None:
         self._engine = engine
-        self._parts: list[Floats] = []
-        self._pieces: dict[int, Piece] = {}
+        self._features: list[Floats] = []
+        self._summaries: dict[int, SegmentSummary] = {}
 
     def add(self, features: Floats) -> None:
-        self._parts.append(features)
+        self._features.append(features)
 
-    def scorer(self, target: Floats, anti: Floats) -> Scorer:
-        difference = target - anti
-        return lambda count: float(difference @ self._piece(count).sample)
+    def scorer(self, hypotheses: Floats) -> Scorer:
+        def evidence(count: int) -> Evidence:
+            return Evidence(count / FRAME_RATE, float(hypotheses @ self._summary(count).embedding))
 
-    def piece(self) -> Piece:
-        return self._piece(sum(map(len, self._parts)))
+        return evidence
 
-    def _piece(self, count: int) -> Piece:
-        if count not in self._pieces:
-            parts = np.array_split(np.concatenate(self._parts)[:count], -(-count // LONGEST_FRAMES))
-            total = single(
-                np.sum([len(part) * self._engine.network.embed(part) for part in parts], axis=0)
-            )
-            self._pieces[count] = Piece(total, self._engine.model(total))
-        return self._pieces[count]
+    def summary(self) -> SegmentSummary:
+        return self._summary(sum(map(len, self._features)))
+
+    def _summary(self, count: int) -> SegmentSummary:
+        if count not in self._summaries:
+            features, embed = np.concatenate(self._features)[:count], self._engine.network.embed
+            parts = np.array_split(features, -(-count // LONGEST_FRAMES))
+            total = single(np.sum([len(part) * embed(part) for part in parts], axis=0))
+            self._summaries[count] = SegmentSummary(total, self._engine.speaker_model(total).vector)
+        return self._summaries[count]

@@ -1,7 +1,7 @@
 import gc
 import os
 
-from rtverify.parallel import ordered_map
+from rtverify.common.parallel import ordered_map
 
 
 def test_a_worker_never_frees_its_parents_garbage():

@@ -1,27 +1,28 @@
 import numpy as np
 import pytest
 
-from rtverify.enrolment import clips as speech
-from rtverify.enrolment.clips import Clip, analyse, read_clips
+from rtverify import Clip
+from rtverify.enrolment.clips import gather, read_clips
+from rtverify.enrolment.screening import screened
 from rtverify.errors import EnrolmentError
 from tests.speech import CLIPS, RATE, clip
 
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
-    monkeypatch.setattr(speech, "MOST_AUDIO_SECONDS", 60)
+    monkeypatch.setattr("rtverify.enrolment.clips.MOST_AUDIO_SECONDS", 60)
 
 
 def test_digits_listed_after_too_much_talk_are_used(shared_site):
     talk = [Clip(clip("member", "enrol"))] * 6
     digits = list(read_clips([CLIPS / "member/digits"]))
-    heard = analyse(shared_site.model, talk + digits)
+    heard, warnings = screened(shared_site.model, gather(talk + digits))
     assert sum(map(len, heard.takes)) == len(digits)
-    assert any(warning.startswith("Only the first") for warning in heard.warnings)
+    assert any(warning.startswith("Only the first") for warning in warnings)
 
 
-def test_long_files_among_the_digits_are_refused_before_the_rest_are_read(shared_site):
+def test_long_files_among_the_digits_are_refused_before_the_rest_are_read():
     clips = (Clip(np.zeros(40 * RATE, np.float32), f"{digit}.wav", digit) for digit in range(10))
     with pytest.raises(EnrolmentError, match=r"1\.wav, the takes of digits last over"):
-        analyse(shared_site.model, clips)
+        gather(clips)
     assert next(clips).digit == 2

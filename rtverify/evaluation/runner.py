@@ -1,0 +1,128 @@
+"""Running a list of trials: each recording analysed once, on all cores, in constant memory."""
+
+import functools
+import itertools
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from rtverify.audio.files import read_audio
+from rtverify.common.parallel import Report, ordered_map, silent
+from rtverify.errors import AudioError, ClaimError, DamageError, EnrolmentError, RtverifyError
+from rtverify.evaluation.claimed import ClaimedRecordings
+from rtverify.evaluation.trials import Trial
+from rtverify.site.site import Site
+from rtverify.verify.pipeline import FeaturePipeline, Pipelines
+from rtverify.verify.verifier import ClaimedVoice
+
+R = TypeVar("R")
+
+CLAIMS_KEPT = 1024
+FILES_A_JOB = 4
+FILES_WORTH_FORKING = 16
+
+
+class BlindTrial(NamedTuple):
+    """A trial without its label, which therefore cannot affect the result."""
+
+    path: str
+    speaker: str
+    prompt: str | None
+    enrolment: str | None
+
+
+class Runner(Generic[R]):
+    """Gives each trial what `judge` makes of it, or else what `excuse` makes of its error."""
+
+    def __init__(
+        self,
+        site: Site,
+        judge: Callable[[ClaimedVoice, FeaturePipeline, str | None], R],
+        excuse: Callable[[str, str], R],
+        kind: type[R],
+    ) -> None:
+        self._site, self._judge, self._excuse = site, judge, excuse
+        self._decode = msgspec.msgpack.Decoder(kind).decode
+        self._prepare = functools.lru_cache(CLAIMS_KEPT)(self._prepare_afresh)
+        self._backend = site.backend()
+        self._recordings = ClaimedRecordings(self._backend)  # with the gallery, before any fork
+
+    def run(
+        self, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
+    ) -> Iterator[tuple[Trial, R]]:
+        """The list is sorted by recording, and back again, in a temporary database on disk."""
+        try:
+            with closing(sqlite3.connect("")) as table:
+                yield from self._run(table, trials, jobs, report)
+        except sqlite3.Error as error:
+            raise RtverifyError(f"cannot keep the list in the temporary folder: {error}") from error
+
+    def _run(
+        self, table: sqlite3.Connection, trials: Iterable[Trial], jobs: int | None, report: Report
+    ) -> Iterator[tuple[Trial, R]]:
+        pack = msgspec.msgpack.encode
+        table.executescript(
+            "PRAGMA journal_mode=OFF; CREATE TABLE trials (path, claim, trial);"
+            "CREATE TABLE results (claim PRIMARY KEY, result)"
+        )
+        rows = (
+            (t.path, pack(BlindTrial(t.path, t.speaker, t.prompt, t.enrolment)), pack(t))
+            for t in trials
+        )
+        table.executemany("INSERT INTO trials VALUES (?, ?, ?)", rows)
+        table.execute(
+            "CREATE TABLE claims AS SELECT DISTINCT path, claim FROM trials ORDER BY path"
+        )
+        (files,) = table.execute("SELECT count(DISTINCT path) FROM claims").fetchone()
+        by_file = itertools.groupby(
+            table.execute("SELECT * FROM claims ORDER BY rowid"), lambda row: row[0]
+        )
+        groups = ([claim for _, claim in group] for _, group in by_file)
+        batches = iter(lambda: list(itertools.islice(groups, FILES_A_JOB)), [])
+        if files < FILES_WORTH_FORKING and not self._backend.model.engine.slow:
+            jobs = 1
+        for done, results in enumerate(ordered_map(self._batch, batches, jobs)):
+            table.executemany("INSERT INTO results VALUES (?, ?)", results)
+            report("Scoring", (done + 1) * FILES_A_JOB, files)
+        unpack = msgspec.msgpack.Decoder(Trial).decode
+        query = "SELECT trial, result FROM trials CROSS JOIN results USING (claim)"
+        for trial, result in table.execute(f"{query} ORDER BY trials.rowid"):
+            yield unpack(trial), self._decode(result)
+
+    def _batch(self, files: list[list[bytes]]) -> list[tuple[bytes, bytes]]:
+        results: list[tuple[bytes, bytes]] = []
+        for keys in files:
+            claims = [BlindTrial(*msgspec.msgpack.decode(key)) for key in keys]
+            results += zip(keys, map(msgspec.msgpack.encode, self._file(claims)), strict=True)
+        return results
+
+    def _file(self, claims: list[BlindTrial]) -> Iterator[R]:
+        try:
+            pipelines = Pipelines(read_audio(claims[0].path))
+        except AudioError as error:
+            yield from [self._excuse("unreadable", str(error))] * len(claims)
+            return
+        for claim in claims:
+            try:
+                claimed = self._prepare(claim.speaker, claim.enrolment, bool(claim.prompt))
+            except ClaimError as error:
+                yield self._excuse(error.code, error.message)
+            except DamageError as error:
+                yield self._excuse("site_failed", str(error))
+            except (AudioError, EnrolmentError) as error:
+                yield self._excuse("unreadable", str(error))
+            else:
+                yield self._judge(claimed, pipelines.under(claimed.model), claim.prompt)
+
+    def _prepare_afresh(self, speaker: str, enrolment: str | None, prompted: bool) -> ClaimedVoice:
+        site = self._site
+        # A member may be named like a recording, and is meant only if there is no such recording.
+        if enrolment is None or (site.roster.find(speaker) and not Path(enrolment).exists()):
+            return site.claim(speaker, prompted=prompted)
+        if prompted:
+            raise ClaimError("no_digits", f"{speaker} is a recording, which has no enrolled digits")
+        return self._backend.claimed(self._recordings.voiceprint(enrolment), site.settings)

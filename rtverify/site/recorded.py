@@ -1,0 +1,141 @@
+"""Enrolments on their way into the store and out of it: as audio, or else as features."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rtverify.audio import RATE, flac
+from rtverify.errors import AudioError, DamageError, ModelError
+from rtverify.numeric.arrays import Arrays, Floats, pack, single, unpack
+from rtverify.store.recordings import Payload, Recording
+from rtverify.store.roster import Person
+from rtverify.store.store import Store
+from rtverify.verify.challenge import DIGITS
+from rtverify.verify.model import Model
+from rtverify.verify.speech import Clip, Segment, Speech, analyse
+
+
+class Enrolment(NamedTuple):
+    """The recordings that came together, and what each holds."""
+
+    recordings: list[Recording]
+    payloads: list[Payload]
+
+    @property
+    def has_audio(self) -> bool:
+        return self.recordings[0].has_audio
+
+    def clips(self) -> list[Clip]:
+        return [
+            Clip(
+                flac.decode(flac.Flac(payload.audio or b"", payload.gain or 1.0)),
+                recording.name,
+                int(recording.digits) if recording.digits else None,
+            )
+            for recording, payload in zip(self.recordings, self.payloads, strict=True)
+        ]
+
+    def features(self) -> Speech:
+        (payload,) = self.payloads
+        arrays = unpack(payload.segments or b"", "its segments")
+        segments = list(map(Segment, _groups(arrays), arrays["digits"].tolist()))
+        takes = _groups(unpack(payload.takes, "its takes")) if payload.takes else [[]] * len(DIGITS)
+        return Speech(segments, [[take.swapaxes(0, 1) for take in digit] for digit in takes])
+
+    def speech(self, model: Model) -> Speech:
+        return speech_in(model, self.clips()) if self.has_audio else self.features()
+
+
+def speech_in(model: Model, clips: Sequence[Clip]) -> Speech:
+    return Speech.joined(analysis.speech for analysis in analyse(model, clips))
+
+
+def is_usable(recording: Recording, model: Model, key: str) -> bool:
+    """Whether the model whose key is `key` can make a voiceprint from it."""
+    return recording.feature_key in (None, model.feature_key, key)
+
+
+def load(store: Store, person: Person) -> list[Enrolment]:
+    """All that the site keeps of a person's speech, oldest first."""
+    with store.transaction():
+        groups = itertools.groupby(store.recordings.of(person.id), lambda r: r.enrolment)
+        enrolments = [list(recordings) for _, recordings in groups]
+        try:
+            return [Enrolment(e, list(map(store.recordings.payload, e))) for e in enrolments]
+        except DamageError as error:
+            raise damaged(store, person) from error
+
+
+def stored_speech(store: Store, person: Person, model: Model, key: str) -> list[Speech]:
+    """That of each of a person's enrolments that `model` can use, thinned to bound the memory."""
+    try:
+        return [
+            enrolment.speech(model).thinned(model.parameters.enrolment)
+            for enrolment in load(store, person)
+            if is_usable(enrolment.recordings[0], model, key)
+        ]
+    except (AudioError, ModelError) as error:
+        raise damaged(store, person) from error
+
+
+def check(store: Store, person: Person) -> None:
+    """Raise `DamageError` unless every checksum of a person's recordings holds."""
+    try:
+        for enrolment in load(store, person):
+            if not enrolment.has_audio:
+                enrolment.features()
+    except ModelError as error:
+        raise damaged(store, person) from error
+
+
+def damaged(store: Store, person: Person) -> DamageError:
+    return DamageError(
+        f"{person.name}'s voiceprint in {store.home.voices} is damaged:"
+        " restore a backup, or enrol them again with --replace"
+    )
+
+
+def as_audio(like: Recording, clips: Sequence[Clip]) -> Iterator[tuple[Recording, Payload]]:
+    """A recording for each clip, with the enrolment, origin and time of `like`."""
+    for clip in clips:
+        recording = msgspec.structs.replace(
+            like,
+            name=clip.name.encode(errors="replace").decode(),
+            digits="" if clip.digit is None else str(clip.digit),
+            seconds=len(clip.samples) / RATE,
+        )
+        data, gain = flac.encode(clip.samples)
+        yield recording, Payload(gain, data)
+
+
+def as_features(like: Recording, model: Model, speech: Speech) -> tuple[Recording, Payload]:
+    """One recording for a whole enrolment, with none of its audio."""
+    speech = speech.thinned(model.parameters.enrolment)
+    recording = msgspec.structs.replace(
+        like,
+        name="an enrolment",
+        digits="".join(itertools.compress(DIGITS, speech.takes)),
+        seconds=speech.seconds,
+        feature_key=model.feature_key,
+    )
+    segments = _flattened([segment.copies for segment in speech.segments])
+    segments["digits"] = np.array([segment.of_digits for segment in speech.segments], bool)
+    takes = _flattened([[take.swapaxes(0, 1) for take in digit] for digit in speech.takes])
+    return recording, Payload(segments=pack(segments), takes=pack(takes))
+
+
+def _flattened(groups: Sequence[Sequence[Floats]]) -> Arrays:
+    parts = [part for group in groups for part in group]
+    return {
+        "frames": np.concatenate(parts or [np.empty(0)]).astype(np.float16),
+        "lengths": np.array([len(part) for part in parts], int),
+        "sizes": np.array([len(group) for group in groups], int),
+    }
+
+
+def _groups(arrays: Arrays) -> list[list[Floats]]:
+    parts = iter(np.split(single(arrays["frames"]), np.cumsum(arrays["lengths"])))
+    return [list(itertools.islice(parts, size)) for size in arrays["sizes"]]

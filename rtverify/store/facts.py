@@ -1,0 +1,31 @@
+"""Single values that belong to the whole site."""
+
+import secrets
+
+from rtverify.store.database import Database
+
+MODEL = "model"
+"""The key of the site's model."""
+
+KEEPS_AUDIO = "keeps_audio"
+"""Set if the site was made with the promise that it keeps audio. Its settings can say otherwise."""
+
+
+class Facts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, key: str) -> str | None:
+        rows = self._database.read("SELECT value FROM facts WHERE key = ?", key)
+        return str(rows[0][0]) if rows else None
+
+    def set(self, key: str, value: str) -> None:
+        self._database.write("REPLACE INTO facts VALUES (?, ?)", key, value)
+
+    @property
+    def revision(self) -> str | None:
+        """Differs whenever anything that voiceprints are made from has changed."""
+        return self.get("revision")
+
+    def revise(self) -> None:
+        self.set("revision", secrets.token_hex(8))

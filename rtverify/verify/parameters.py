@@ -1,0 +1,132 @@
+"""The chosen numbers that shape a score. A model file holds them all, beside the fitted ones.
+
+The defaults are for new models only, so changing one cannot change who gets in at a site.
+Unless a source is given, each was chosen on the dev tests.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1, le=10_000)]
+Copies = Annotated[int, Meta(ge=0, le=8)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Size = Annotated[float, Meta(ge=0, le=1e6)]
+Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+_LOOKS = (50, 75, 100, 130, 165, 205, 255, 320, 400, 500)
+
+
+class SpeechParameters(Struct, frozen=True, kw_only=True):
+    """What counts as speech: see `Endpointer` and `Speechiness`."""
+
+    onset_frames: Count = 20
+    blip_pause_frames: Count = 120
+    least_odds: Number = 1.5
+    least_variety: Size = 1.8
+
+    def admits(self, odds: float, variety: float) -> bool:
+        return odds >= self.least_odds and variety >= self.least_variety
+
+
+class EngineParameters(Struct, frozen=True, kw_only=True):
+    """Each engine reads those that apply to it."""
+
+    looks: Annotated[tuple[Count, ...], Meta(max_length=100)] = _LOOKS
+    """After how many frames of speech the evidence is weighed."""
+
+    cmn_prior_frames: Positive = 100.0
+
+    relevance: Positive = 4.0
+    """MAP adaptation goes half way to a speaker's own after this many frames of theirs."""
+
+    beam: Size = 6.0
+    """A component this many nats below a frame's best one is taken to have no share in it."""
+
+    top_c: Annotated[int, Meta(ge=1, le=64)] = 5
+    """A frame is scored on this many components (Reynolds, Quatieri and Dunn 2000)."""
+
+    nap_power: Share = 0.1
+    spread_emphasis: Size = 3.0
+    """See `Cohort`."""
+
+    anti_share: Share = 0.8
+    """How much of an anti-model a large site's other voices make up. The cohort is the rest."""
+
+    anti_voices: Positive = 2.0
+    """With this many other voices, the site has half of that share."""
+
+    gallery_voices: Count = 40
+    """A larger site is represented by this many of its voices, so that a claim costs no more."""
+
+
+class EnrolmentParameters(Struct, frozen=True, kw_only=True):
+    noisy_copies: Copies = 2
+    digit_copies: Copies = 2
+    noisy_snr_db: tuple[Number, Number] = (8.0, 18.0)
+    """A door is noisier than an enrolment, so models and templates are also made from copies."""
+
+    segment_frames: Count = 300
+    least_segments: Count = 3
+    """Speech is cut into segments about as long as an attempt."""
+
+    most_segments: Count = 60
+    most_takes: Count = 6
+    most_embeddings: Count = 8
+    """What a voiceprint is made from, and how many segments stand for the voice as an impostor."""
+
+    growth: Share = 0.4
+    """A member's score grows with about this power of how much speech their model is made from."""
+
+
+class PromptParameters(Struct, frozen=True, kw_only=True):
+    """A frame costs its distance from a template's state, less that from its nearest state."""
+
+    cepstra: Annotated[int, Meta(ge=2, le=40)] = 15
+    floor_db: Positive = 24.0
+    shrinkage: Size = 0.3
+    """See `TemplateFeatures` and `DigitTemplates`."""
+
+    filler_cost: Size = 0.5
+    """For a frame of speech that is in no digit."""
+
+    silence_cost: Size = 0.1
+    """For a frame in a digit that is not speech."""
+
+    pace_cost: Size = 0.025
+    """For a frame that is slower or quicker than at enrolment."""
+
+    channel_frames: Positive = 70.0
+    """After this much speech, half of any steady difference from enrolment is taken off."""
+
+    other_margin: Number = 3.5
+    fewer_margin: Number = -1.5
+    more_margin: Number = 14.0
+    """How much less than the prompt other digits may cost: as many of them, fewer, and more."""
+
+    worst_fit: Size = 0.34
+    """The most that the prompt may cost for each frame of speech. Other words cost more."""
+
+    pause_frames: Count = 15
+    settled_pause_frames: Count = 90
+    """The pause after which a prompt has been said; and that after which no digit will follow."""
+
+
+class Parameters(Struct, frozen=True, kw_only=True):
+    speech: SpeechParameters = SpeechParameters()
+    engine: EngineParameters = EngineParameters()
+    enrolment: EnrolmentParameters = EnrolmentParameters()
+    prompt: PromptParameters = PromptParameters()
+
+
+DEFAULTS = {
+    "gmm": Parameters(),
+    "vq": Parameters(engine=EngineParameters(relevance=24.0)),
+    "gaussian": Parameters(engine=EngineParameters(relevance=1000.0)),
+    "neural": Parameters(
+        engine=EngineParameters(looks=(80, 120, 170, 240, 330, 450), anti_share=0.6),
+        enrolment=EnrolmentParameters(noisy_copies=1),
+    ),
+}
+"""By engine. The network is slow, so it takes fewer looks and fewer copies."""
