@@ -85,6 +85,7 @@ class DecisionEvent(Event, kw_only=True):
     prompted: bool
     llr: float | None
     decided_at: float
+    locked: bool = False
 
     @property
     def accepted(self) -> bool:

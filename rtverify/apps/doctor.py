@@ -27,6 +27,7 @@ from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
+from rtverify.store.lockout import Lockouts, how_to_unlock
 from rtverify.store.settings import DoorSettings, Mqtt, Settings, load_settings
 
 LISTEN_SECONDS = 2
@@ -120,6 +121,8 @@ def _site(home: Home, settings: Settings) -> Iterator[Finding]:
             yield Finding("warning", "members", "there are none: run rtverify enroll NAME")
         for remark in health.remarks(site):
             yield Finding("warning", "members", remark)
+        for name in Lockouts(audit).locked_names():
+            yield Finding("warning", "members", how_to_unlock(name))
         for remark in health.lacking_digits(site, people):
             yield Finding("warning", "digits", remark)
     if any(

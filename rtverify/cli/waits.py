@@ -7,14 +7,19 @@ import click
 from rtverify.cli.output import json_option, say, say_json, say_table
 from rtverify.store.audit import Audit
 from rtverify.store.home import Home
-from rtverify.store.lockout import Lockouts
+from rtverify.store.lockout import Lockouts, Run
+
+
+def _row(run: Run) -> tuple[str, ...]:
+    wait = "locked until cleared" if run.locked else f"{run.wait_seconds:.0f} s"
+    return run.name, run.kind, str(run.failures), wait
 
 
 @click.group(invoke_without_command=True)
 @json_option
 @click.pass_context
 def waits(context: click.Context, as_json: bool) -> None:
-    """Show or clear the waits that follow repeated failures.
+    """Show or clear the waits and locks that follow repeated failures.
 
     \b
     Examples:
@@ -28,10 +33,7 @@ def waits(context: click.Context, as_json: bool) -> None:
     if as_json:
         say_json(runs)
     else:
-        rows = [
-            (run.name, run.kind, str(run.failures), f"{run.wait_seconds:.0f} s") for run in runs
-        ]
-        say_table(("Name", "Kind", "Failures", "Wait"), rows)
+        say_table(("Name", "Kind", "Failures", "Wait"), list(map(_row, runs)))
 
 
 @waits.command()

@@ -52,7 +52,8 @@ def watch(events: str | None, key: Path | None, as_json: bool) -> None:
                     say(f"{clock} {event.door}: {gauge(event)}")
                 elif isinstance(event, protocol.DecisionEvent):
                     said = describe(event.reason, event.llr, event.decided_at)
-                    say(f"{clock} {event.door}: {event.speaker}: {said}")
+                    locked = ". The name is now locked" if event.locked else ""
+                    say(f"{clock} {event.door}: {event.speaker}: {said}{locked}")
                 elif isinstance(event, protocol.StatusEvent):
                     for door in event.doors:
                         now = door.fault or (

@@ -14,6 +14,7 @@ class Attempt:
 
     Under a standing claim it is `announced` only once speech has begun.
     `stopped` is a reason from outside to reject, and counts until the decision is published.
+    `locked` is set as it is logged, if it leaves the name waiting for an operator.
     """
 
     door: str
@@ -27,6 +28,7 @@ class Attempt:
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     announced: bool = False
     stopped: Reason | None = None
+    locked: bool = False
 
     @property
     def runs(self) -> list[tuple[Kind, str]]:

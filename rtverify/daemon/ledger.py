@@ -8,7 +8,7 @@ from rtverify.daemon.attempt import Attempt
 from rtverify.errors import ClaimError, SiteError
 from rtverify.site.site import Site
 from rtverify.store.audit import Audit, Entry
-from rtverify.store.lockout import Lockouts
+from rtverify.store.lockout import Lockouts, how_to_unlock
 from rtverify.store.retention import DAY
 from rtverify.verify.challenge import new_prompt
 from rtverify.verify.outcome import Decision, Reason
@@ -35,11 +35,7 @@ class Ledger:
             attempt = self._prepare(door, speaker, prompt, standing=False)
             attempt.key = key
             with self.audit.database.transaction(write=True):
-                if seconds := math.ceil(self._wait_seconds(attempt)):
-                    message = f"too many failures: try again in {seconds} s"
-                    raise ClaimError("wait", message, seconds)
-                for kind, name in attempt.runs:
-                    self._lockouts.count(kind, name, time.time())
+                self._count_try(attempt)
         except ClaimError as refusal:
             self.refuse(door, speaker, refusal.code, key)
             raise
@@ -92,6 +88,8 @@ class Ledger:
                     by=_by(attempt.key),
                 )
                 self.audit.add(entry)
+                if not attempt.standing:
+                    self._tell_if_locked(attempt, now)
         except Exception as error:  # whatever it is, there must be a decision
             log.error("%s: the decision was not logged: %s", attempt.door, error)
             return Reason.AUDIT_FAILED if reason is Reason.MATCH else reason
@@ -109,6 +107,25 @@ class Ledger:
         now = self.audit.trusted_time(time.time(), self._pruned_at - before)
         self._lockouts.forget_lapsed(now)
         self.audit.forget_before(now - self.site.settings.log_days * DAY)
+
+    def _count_try(self, attempt: Attempt) -> None:
+        """The last try locks the name as it begins, so that killing the daemon gains nothing."""
+        now = time.time()
+        run = self._lockouts.run("speaker", attempt.speaker, now)
+        if run.locked:
+            raise ClaimError("locked", how_to_unlock(attempt.speaker))
+        if seconds := math.ceil(self._wait_seconds(attempt)):
+            raise ClaimError("wait", f"too many failures: try again in {seconds} s", seconds)
+        for kind, name in attempt.runs:
+            self._lockouts.count(kind, name, now)
+        if run.failures + 1 >= self.site.settings.most_tries:
+            self._lockouts.lock(attempt.speaker)
+
+    def _tell_if_locked(self, attempt: Attempt, now: float) -> None:
+        attempt.locked = self._lockouts.run("speaker", attempt.speaker, now).locked
+        if attempt.locked:
+            log.warning("%s: %s", attempt.door, how_to_unlock(attempt.speaker))
+            self.audit.add(Entry(now, attempt.door, None, attempt.speaker, "change", "locked"))
 
     def _prepare(self, door: str, speaker: str, prompt: str | None, *, standing: bool) -> Attempt:
         with self.site.store.transaction():

@@ -51,6 +51,7 @@ class Publisher:
             prompted=decision.prompted,
             llr=decision.llr,
             decided_at=decision.decided_at,
+            locked=attempt.locked,
             **_names(attempt),
         )
         self.publish(event, audio_age if event.accepted else 0.0)

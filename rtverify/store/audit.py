@@ -22,6 +22,7 @@ CREATE TABLE waits (
 _FORMAT_2 = """
 ALTER TABLE log ADD COLUMN by TEXT;
 ALTER TABLE log ADD COLUMN detail TEXT;
+ALTER TABLE waits ADD COLUMN locked INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE clock (believed REAL NOT NULL, earliest REAL, watched REAL NOT NULL);
 INSERT INTO clock SELECT min(now, coalesce((SELECT max(time) FROM log), now)), NULL, 0
     FROM (SELECT CAST(strftime('%s', 'now') AS REAL) AS now)

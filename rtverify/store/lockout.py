@@ -1,5 +1,6 @@
-"""Lockout: the waits that follow runs of failures, for a name and for a door."""
+"""Lockout: the waits that follow runs of failures at a name or a door, and a name's lock."""
 
+import shlex
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -11,6 +12,8 @@ from rtverify.store.changes import record_change
 
 Kind = Literal["speaker", "door"]
 FIRST_WAIT_SECONDS = 30.0
+FIDO_PERIOD_SECONDS = 13 * 86_400.0
+"""A name's failures are remembered for as long as FIDO counts a thief's tries."""
 
 
 class LockoutPolicy(NamedTuple):
@@ -27,18 +30,22 @@ class LockoutPolicy(NamedTuple):
 
 
 POLICIES: dict[Kind, LockoutPolicy] = {
-    "speaker": LockoutPolicy(5, 900.0, 86_400.0),
+    "speaker": LockoutPolicy(5, 900.0, FIDO_PERIOD_SECONDS),
     "door": LockoutPolicy(15, 300.0, 600.0),
 }
 
 
 class Run(msgspec.Struct):
-    """Failures with no accept between them, and the wait that is left."""
+    """Failures with no accept between them, and the wait that is left.
+
+    No time ends a run that is `locked`: it waits for an operator.
+    """
 
     kind: Kind
     name: str
     failures: int
     wait_seconds: float
+    locked: bool
 
 
 class Lockouts:
@@ -48,15 +55,16 @@ class Lockouts:
         self._database, self._home = audit.database, audit.home
 
     def run(self, kind: Kind, name: str, now: float) -> Run:
-        query = "SELECT failures, last FROM waits WHERE kind = ? AND key = ?"
+        query = "SELECT failures, last, locked FROM waits WHERE kind = ? AND key = ?"
         rows = self._database.read(query, kind, name_key(name))
-        failures, last = rows[0] if rows else (0, now)
+        failures, last, locked = rows[0] if rows else (0, now, False)
         if last > now:  # the clock was set back
             self._store(kind, name, failures, last := now)
         policy = POLICIES[kind]
-        if now - last > policy.memory_seconds:
+        if now - last > policy.memory_seconds and not locked:
             failures = 0
-        return Run(kind, name, failures, max(0.0, last + policy.wait_seconds(failures) - now))
+        wait_seconds = max(0.0, last + policy.wait_seconds(failures) - now)
+        return Run(kind, name, failures, wait_seconds, bool(locked))
 
     def runs(self, now: float) -> list[Run]:
         with self._database.transaction() as connection:
@@ -67,6 +75,16 @@ class Lockouts:
         """Add to the run, and time its wait from `now`."""
         with self._database.transaction(write=True):
             self._store(kind, name, self.run(kind, name, now).failures + failures, now)
+
+    def lock(self, name: str) -> None:
+        """Lock a name that has failures."""
+        with self._database.transaction(write=True) as connection:
+            connection.execute(
+                "UPDATE waits SET locked = 1 WHERE kind = 'speaker' AND key = ?", (name_key(name),)
+            )
+
+    def locked_names(self) -> list[str]:
+        return [name for (name,) in self._database.read("SELECT name FROM waits WHERE locked")]
 
     def clear(self, kind: Kind, name: str) -> None:
         with self._database.transaction(write=True) as connection:
@@ -89,10 +107,23 @@ class Lockouts:
         """Erase the runs that no longer count."""
         with self._database.transaction(write=True) as connection:
             for kind, policy in POLICIES.items():
-                lapsed = now - policy.memory_seconds
-                connection.execute("DELETE FROM waits WHERE kind = ? AND last < ?", (kind, lapsed))
+                connection.execute(
+                    "DELETE FROM waits WHERE kind = ? AND last < ? AND NOT locked",
+                    (kind, now - policy.memory_seconds),
+                )
 
     def _store(self, kind: Kind, name: str, failures: int, last: float) -> None:
         with self._database.transaction(write=True) as connection:
-            row = (kind, name_key(name), name, failures, last)
-            connection.execute("REPLACE INTO waits VALUES (?, ?, ?, ?, ?)", row)
+            connection.execute(
+                "INSERT INTO waits (kind, key, name, failures, last) VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT (kind, key) DO UPDATE"
+                " SET name = excluded.name, failures = excluded.failures, last = excluded.last",
+                (kind, name_key(name), name, failures, last),
+            )
+
+
+def how_to_unlock(name: str) -> str:
+    return (
+        f"{name} is locked after too many failures, as when a card is stolen. Once you know why,"
+        f" run rtverify waits clear {shlex.quote(name)}"
+    )

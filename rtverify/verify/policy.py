@@ -7,6 +7,11 @@ import msgspec
 DEFAULT_FALSE_ACCEPT = 0.001
 FALSE_ACCEPT_RANGE = (1e-6, 0.1)
 
+STOLEN_CARD_RISK = 0.017
+"""FIDO's limit on a thief's tries times the false-accept rate."""
+
+FEWEST_TRIES = 5
+
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
 
@@ -51,6 +56,12 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     @property
     def rate(self) -> float:
         return self.false_accept or DEFAULT_FALSE_ACCEPT
+
+    @property
+    def most_tries(self) -> int:
+        """How many failures in a row lock a name. Under costs, Wald's bound stands for the rate."""
+        rate = self.rate if self.bayes_odds is None else 1 / self.bayes_odds
+        return max(FEWEST_TRIES, int(round(STOLEN_CARD_RISK / rate, 6)))
 
     @property
     def bayes_odds(self) -> float | None:

@@ -1,11 +1,14 @@
 import shlex
 import subprocess
+import time
 
 import pytest
 
 from rtverify.apps import doctor
 from rtverify.audio import alsa
+from rtverify.store.audit import Audit
 from rtverify.store.home import Home
+from rtverify.store.lockout import Lockouts
 from tests.audio.test_capture import BACK, BOARD, FRONT, write_asound
 
 
@@ -63,3 +66,11 @@ def test_a_name_that_may_not_last_draws_a_warning(examine, tmp_path, source, bet
 def test_a_name_that_lasts_draws_none(examine, tmp_path, source):
     write_asound(tmp_path, [BOARD, FRONT, BACK])
     assert not examine("input", source)
+
+
+def test_a_locked_name_is_reported_with_its_cure(home, examine):
+    assert not any("locked" in finding.message for finding in examine("members"))
+    with Audit(Home(home)) as audit:
+        Lockouts(audit).count("speaker", "Alice", time.time())
+        Lockouts(audit).lock("Alice")
+    assert any("waits clear Alice" in finding.message for finding in examine("members"))

@@ -14,6 +14,9 @@ import pytest
 import zmq
 
 from rtverify import Site, read_audio
+from rtverify.store.audit import Audit
+from rtverify.store.home import Home
+from rtverify.store.lockout import Lockouts
 from tests.rig import RTVERIFY, until
 from tests.speech import CLIPS, clip, hiss, pcm, say_digits, write
 
@@ -44,6 +47,7 @@ def test_a_prompted_door_accepts_the_member_alone_and_logs_why(home, serve, run)
         "seq",
         "time",
         "expires",
+        "locked",
         "door",
         "attempt",
         "speaker",
@@ -165,6 +169,7 @@ def test_bad_requests_are_refused_and_leave_the_attempt_alone(home, serve):
 
 
 def test_abandoned_claims_start_a_wait_that_survives_a_kill_until_cleared(home, serve, run):
+    (home / "settings.toml").write_text("")
     daemon = serve(*PIPE)
     for _ in range(4):
         daemon.ask(op="cancel", attempt=daemon.claim()["attempt"])
@@ -178,6 +183,31 @@ def test_abandoned_claims_start_a_wait_that_survives_a_kill_until_cleared(home, 
     run("waits", "clear", "ALICE")
     assert attempt(daemon)["decision"] == "accept"
     assert json.loads(run("waits", "--json").stdout) == []
+
+
+def test_the_last_try_with_a_stolen_card_locks_the_name_and_tells_the_operator(home, serve, run):
+    def fail_16_times_yesterday():
+        with Audit(Home(home)) as audit:
+            Lockouts(audit).count("speaker", "Alice", time.time() - 86_400, failures=16)
+
+    (home / "settings.toml").write_text("")
+    daemon = serve(*PIPE)
+    fail_16_times_yesterday()
+    decision = attempt(daemon)
+    assert (decision["decision"], decision["locked"]) == ("accept", False)
+
+    fail_16_times_yesterday()
+    daemon.ask(op="cancel", attempt=daemon.claim()["attempt"])
+    assert daemon.next("decision")["locked"]
+    daemon.process.kill()
+    daemon = serve(*PIPE)
+    refusal = daemon.claim()
+    assert (refusal["error"], refusal["retry_after"]) == ("locked", None)
+    assert "locked until cleared" in run("waits").stdout
+    assert "locked" in run("log", "--decision", "change", "--last", 1).stdout
+    assert "rtverify waits clear Alice" in refusal["message"]
+    run("waits", "clear", "alice")
+    assert attempt(daemon)["decision"] == "accept"
 
 
 def test_a_standing_claims_failures_count_against_the_door_only(home, serve, run):

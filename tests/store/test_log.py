@@ -59,13 +59,14 @@ def waiting(home):
 
 def test_a_removed_or_lapsed_name_leaves_the_waits(run, home):
     with Audit(Home(home)) as audit:
-        for name, age in (("Alice", 0), ("Gus", 0), ("Long Gone", 2 * DAY)):
-            Lockouts(audit).count("speaker", name, time.time() - age)
+        for name, age in (("Alice", 0), ("Gus", 12), ("Long Gone", 14), ("Robbed", 400)):
+            Lockouts(audit).count("speaker", name, time.time() - age * DAY)
+        Lockouts(audit).lock("robbed")
     run("members", "remove", "alice")
-    assert waiting(home) == ["Gus", "Long Gone"]
+    assert waiting(home) == ["Gus", "Long Gone", "Robbed"]
     with Site() as site:
         Ledger(site).forget_old_entries()
-    assert waiting(home) == ["Gus"]
+    assert waiting(home) == ["Gus", "Robbed"]
 
 
 @pytest.mark.parametrize("jump_days", [100, -20_000])
