@@ -12,6 +12,7 @@ import os
 import re
 import stat
 import struct
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -151,10 +152,12 @@ def _decode(stream: BinaryIO, *, is_link: bool = False) -> Generator[_Block, Non
 
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
+    # Only a WAV has a `max_size`, and a file's format is not known until it is open.
+    warnings.filterwarnings("ignore", ".*max_size", av.error.UnusedOptionWarning)
     with av.logging.Capture() as log:
         stream.seek(0)
         try:
-            container = av.open(stream, "r", container_options=_OPTIONS, metadata_errors="ignore")
+            container = av.open(stream, "r", container_options=_OPTIONS)
         except (av.FFmpegError, OSError) as error:
             raise AudioError("it is cut off, or is not sound in a known format") from error
         with container:
@@ -214,7 +217,7 @@ def _declared_seconds(container: InputContainer, track: av.AudioStream) -> float
     if container.format.name not in _COUNTED or not track.duration or not track.time_base:
         return 0.0
     seconds = float(track.duration * track.time_base)
-    if seconds * (track.bit_rate or 0) / 8 >= _UNKNOWN_SIZE:
+    if seconds * (track.codec_context.bit_rate or 0) / 8 >= _UNKNOWN_SIZE:
         return 0.0
     return seconds - _MP3_PADDING_SECONDS if container.format.name == "mp3" else seconds
 

@@ -316,3 +316,13 @@ def test_only_recordings_are_found_in_a_folder(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "in/loop").symlink_to(tmp_path)
     assert list(recordings_in(tmp_path)) == [tmp_path / "a.WAV", tmp_path / "in/b.m4a"]
+
+
+def test_a_title_that_is_not_utf_8_does_not_matter(tmp_path):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", RATE, 1) as file:
+        file.title = "Zoe's take"
+        file.write(clip("member"))
+    plain = (tmp_path / "a.wav").read_bytes()
+    (tmp_path / "b.wav").write_bytes(plain.replace(b"Zoe's", "Zoë's".encode("latin-1")))
+    assert b"Zoe's" in plain
+    assert np.array_equal(read_audio(tmp_path / "b.wav"), read_audio(tmp_path / "a.wav"))

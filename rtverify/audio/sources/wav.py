@@ -16,7 +16,7 @@ class WavCodec:
 
     def __init__(self, header: bytes) -> None:
         try:
-            with av.open(io.BytesIO(header), "r", format="wav", metadata_errors="ignore") as wav:
+            with av.open(io.BytesIO(header), "r", format="wav") as wav:
                 declared = wav.streams.audio[0].codec_context
                 name, self.rate, layout = declared.name, declared.sample_rate, declared.layout
                 self.frame_bytes = (declared.bit_rate or 0) // (8 * self.rate)
