@@ -11,8 +11,9 @@ from hypothesis import settings
 
 from rtverify import Clip, Site, enroll, read_clips
 from rtverify.cli.main import rtverify
+from rtverify.store.recordings import Origin
 from tests.rig import Daemon, SoundServer
-from tests.speech import CLIPS, reader, readers
+from tests.speech import CLIPS, colleague, colleagues, reader, readers
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -63,6 +64,16 @@ def library(tmp_path_factory):
     with Site(folder, create=True) as site:
         for name in readers(8):
             enroll(site, name, [Clip(reader(name)[0])])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    """Twelve real people, who all enrolled at the door's microphone. Do not change it."""
+    folder = tmp_path_factory.mktemp("office")
+    with Site(folder, create=True) as site:
+        for name in colleagues()[:12]:
+            enroll(site, name, [Clip(colleague(name)[0])], origin=Origin("door", "front"))
     return folder
 
 

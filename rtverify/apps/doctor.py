@@ -22,6 +22,7 @@ from rtverify.errors import AudioError, RtverifyError, require_extra
 from rtverify.numeric.arrays import Floats
 from rtverify.protocol import StatusEvent
 from rtverify.site import health
+from rtverify.site.knowledge import door_knowledge
 from rtverify.site.site import Site
 from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
@@ -121,6 +122,11 @@ def _site(home: Home, settings: Settings) -> Iterator[Finding]:
             yield Finding("warning", "members", "there are none: run rtverify enroll NAME")
         for remark in health.remarks(site):
             yield Finding("warning", "members", remark)
+        for door in door_knowledge(site):
+            if not door.unknown:
+                yield Finding("ok", "impostors", str(door))
+        for remark in health.lacking_telephone_band(site):
+            yield Finding("warning", "band", remark)
         for name in Lockouts(audit).locked_names():
             yield Finding("warning", "members", how_to_unlock(name))
         for remark in health.lacking_digits(site, people):

@@ -1,15 +1,18 @@
 """`members`."""
 
+import sys
 from datetime import date, datetime
 
 import click
 import msgspec
 
 from rtverify.cli.output import agreed, json_option, note, say, say_json, say_table
-from rtverify.errors import SiteError
+from rtverify.errors import RtverifyError, SiteError
 from rtverify.store.home import Home
+from rtverify.store.knowledge import DoorKnowledge, Measured, by_door
 from rtverify.store.recordings import Recording
 from rtverify.store.roster import Person
+from rtverify.store.settings import load_settings
 from rtverify.store.store import Store
 
 
@@ -78,13 +81,35 @@ def members(context: click.Context, as_json: bool) -> None:
 @members.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """List members and guests."""
+    """List members and guests, and say how well the site knows each door."""
     with Store(Home.find()) as store:
         people = store.roster.people()
     if as_json:
         say_json(people)
     else:
         say_table(HEADER, [_row(person) for person in people])
+        _note_door_knowledge()
+
+
+def _note_door_knowledge() -> None:
+    """It comes after the list, which must neither wait for a measurement nor need one."""
+    sys.stdout.flush()
+    try:
+        for door in _door_knowledge():
+            note(str(door))
+    except RtverifyError as error:
+        note(f"How well the site knows its doors cannot be measured: {error}")
+
+
+def _door_knowledge() -> list[DoorKnowledge]:
+    with Store(Home.find()) as store:
+        if measured := Measured.load(store):
+            return by_door(store, load_settings(store.home), measured)
+    from rtverify.site.knowledge import door_knowledge
+    from rtverify.site.site import Site
+
+    with Site() as site:
+        return door_knowledge(site)
 
 
 @members.command()

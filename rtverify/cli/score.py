@@ -18,12 +18,18 @@ data_option = click.option(
 )
 
 
+door_option = click.option(
+    "--door", help="Judge as this door would: only for those who may use it."
+)
+
+
 @click.command()
 @click.argument("trials", type=click.Path(allow_dash=True, path_type=Path))
 @data_option
+@door_option
 @click.option("--trace/--no-trace", default=True, help="Give each trial's LLRs up to its decision.")
 @jobs_option
-def score(trials: Path, data: Path | None, trace: bool, jobs: int | None) -> None:
+def score(trials: Path, data: Path | None, door: str | None, trace: bool, jobs: int | None) -> None:
     """Run a list of trials, and print one JSON line for each.
 
     A trial is CLAIMED PATH [LABEL [PROMPT]], with PATH relative to the list. VoxCeleb, WeSpeaker
@@ -41,8 +47,9 @@ def score(trials: Path, data: Path | None, trace: bool, jobs: int | None) -> Non
     failed, errors = 0, dict[str, None]()
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     with Site() as site, progress() as report:
+        door = door and site.settings.door(door)
         listed = noting_namesakes(site, read_list(trials, data, note), note)
-        for line in scoring.score(site, listed, jobs, report):
+        for line in scoring.score(site, listed, jobs, report, door):
             line.trace = line.trace if trace else None
             write(encode(line) + b"\n")
             if line.error:

@@ -57,7 +57,12 @@ def tune(
         backend = site.backend()
         with progress() as report:
             heard = tuning.hear_trials(site, backend, read_list(trials, data, note), jobs, report)
-        found = tuning.tune(heard, backend.calibration, site.settings)
+        if heard.other_band:
+            note(
+                f"Most trials are in the {heard.band} band, so that is tuned. The other"
+                f" {heard.other_band} are left out: tune again with those alone."
+            )
+        found = tuning.tune(heard, backend.calibrations[heard.band], site.settings)
         if as_json:
             say_json(found)
         else:
@@ -70,7 +75,7 @@ def tune(
                 f" {found.needed}. So the threshold may rise, and will not fall."
             )
         if yes or agreed("Use the tuned calibration?"):
-            backend.set_calibration(found.calibration)
+            backend.calibrations[heard.band] = found.calibration
             note("The site uses it from now on, until rtverify tune --undo.")
         else:
             note("Nothing was changed. Add --yes to keep it.")

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rtverify.cli.output import REJECT, json_option, say, say_json
+from rtverify.cli.score import door_option
 from rtverify.verify.outcome import describe
 
 
@@ -13,8 +14,9 @@ from rtverify.verify.outcome import describe
 @click.argument("name")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--prompt", metavar="DIGITS", help="Also check that these digits were said.")
+@door_option
 @json_option
-def verify(name: str, file: Path, prompt: str | None, as_json: bool) -> None:
+def verify(name: str, file: Path, prompt: str | None, door: str | None, as_json: bool) -> None:
     """Decide whether a recording is of a member.
 
     Exits with 0 for accept, 1 for reject and 2 for an error.
@@ -30,8 +32,8 @@ def verify(name: str, file: Path, prompt: str | None, as_json: bool) -> None:
     from rtverify.site.site import Site
 
     with Site() as site:
+        speaker = site.roster.admit(name, door and site.settings.door(door)).name
         decision = site.verify(name, read_audio(file), prompt)
-        speaker = site.roster.get(name).name
     if as_json:
         said = "accept" if decision.accepted else "reject"
         say_json({"speaker": speaker, "decision": said, **msgspec.structs.asdict(decision)})

@@ -23,3 +23,8 @@ def numbered_lines(path: Path, longest: int = 1 << 14) -> Iterator[tuple[int, st
 
 def line_error(path: Path, number: int, problem: str) -> RtverifyError:
     return RtverifyError(f"{path}, line {number}: {problem}")
+
+
+def some(names: list[str]) -> str:
+    """The first few of `names`, for a message."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,5 +1,6 @@
 """The recordings offered for an enrolment: finding them, and taking as much as is of use."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from rtverify.audio import RATE, flac
 from rtverify.audio.files import read_audio
 from rtverify.audio.folders import is_hidden, recordings_in
 from rtverify.audio.levels import as_samples
+from rtverify.common.text import some
 from rtverify.errors import EnrolmentError
 from rtverify.verify.challenge import DIGITS
 from rtverify.verify.speech import Clip
@@ -42,11 +44,22 @@ def read_clips(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Clip]:
 
 
 def gather(clips: Iterable[Clip]) -> Offer:
-    """All the digits, and the talk up to its limit."""
-    kept = []
+    """All the digits, and the talk up to its limit. A recording that comes twice is taken once."""
+    kept, seen, repeated = [], dict[bytes, Clip](), []
     talk_room = digit_room = MOST_AUDIO_SECONDS * RATE
     for clip in clips:
         samples = as_samples(clip.samples)
+        digest = hashlib.sha256(samples.tobytes()).digest()
+        if (first := seen.get(digest)) and samples.any():
+            if None not in (first.digit, clip.digit) and first.digit != clip.digit:
+                raise EnrolmentError(
+                    f"{first.name} and {clip.name} are the same recording, so cannot be both"
+                    f" {first.digit} and {clip.digit}: give each digit its own takes"
+                )
+            if first.digit == clip.digit:
+                repeated.append(clip.name)
+                continue
+        seen[digest] = clip._replace(samples=samples[:0])
         if clip.digit is None:
             samples, talk_room = samples[: max(talk_room, 0)], talk_room - len(samples)
         elif (digit_room := digit_room - len(samples)) < 0:
@@ -58,5 +71,9 @@ def gather(clips: Iterable[Clip]) -> Offer:
             kept.append(clip._replace(samples=flac.as_kept(samples)))
     if not kept:
         raise EnrolmentError("no recordings were given")
-    too_much = [f"Only the first {MOST_AUDIO_SECONDS // 60} minutes were used."]
-    return Offer(kept, too_much if talk_room < 0 else [])
+    warnings = []
+    if repeated:
+        warnings.append(f"The same audio came twice, and counts once: {some(repeated)}.")
+    if talk_room < 0:
+        warnings.append(f"Only the first {MOST_AUDIO_SECONDS // 60} minutes were used.")
+    return Offer(kept, warnings)

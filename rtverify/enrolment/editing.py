@@ -4,9 +4,10 @@ from rtverify.enrolment.enrol import REFINEMENT_DROPPED, Enrolled
 from rtverify.errors import EnrolmentError
 from rtverify.site import recorded
 from rtverify.site.site import Site
-from rtverify.site.voices import LEAST_SPEECH_SECONDS
 from rtverify.store.changes import record_change
 from rtverify.store.roster import Person
+from rtverify.verify.derived import LEAST_SPEECH_SECONDS, Derived
+from rtverify.verify.speech import fullest
 
 
 def drop_recordings(site: Site, name: str, ids: list[int]) -> Enrolled:
@@ -55,12 +56,12 @@ def erase_audio(site: Site, name: str) -> int:
 def _make_again(site: Site, person: Person) -> Person:
     voices = site.backend(person.model).voices
     speech = voices.speech(person)
-    if speech.seconds < LEAST_SPEECH_SECONDS:
+    if (seconds := fullest(speech).seconds) < LEAST_SPEECH_SECONDS:
         raise EnrolmentError(
-            f"that would leave {speech.seconds:.1f} s of speech, and a voiceprint needs"
+            f"that would leave {seconds:.1f} s of speech, and a voiceprint needs"
             f" {LEAST_SPEECH_SECONDS:.0f} s: enrol {person.name} again first, or remove them"
         )
-    derived = voices.derive(speech)
+    derived = Derived.of(voices.model, speech)
     voices.save(person, derived)
-    site.roster.save(person := derived.describing(person))
+    site.roster.save(person := voices.described(person, derived))
     return person

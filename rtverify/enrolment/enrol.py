@@ -11,16 +11,19 @@ import msgspec
 
 from rtverify.common.names import clean_name
 from rtverify.enrolment.clips import gather
-from rtverify.enrolment.screening import check_whose, screened
+from rtverify.enrolment.screening import screened
+from rtverify.enrolment.takes import check_takes
+from rtverify.enrolment.whose import check_one_voice, check_whose
 from rtverify.errors import EnrolmentError
 from rtverify.site import recorded
 from rtverify.site.backend import Backend
 from rtverify.site.site import Site
-from rtverify.site.voices import LEAST_SPEECH_SECONDS, Derived
 from rtverify.store.changes import record_change
 from rtverify.store.recordings import Origin, Recording
 from rtverify.store.roster import Person
-from rtverify.verify.speech import Clip, Speech
+from rtverify.verify.derived import LEAST_SPEECH_SECONDS, Derived
+from rtverify.verify.repeats import without_repeats
+from rtverify.verify.speech import BandSpeech, Clip, fullest
 
 LEAST_ADDED_SECONDS = 1.0
 GOOD_SPEECH_SECONDS = 10.0
@@ -36,13 +39,21 @@ class Enrolled(msgspec.Struct):
     warnings: list[str]
 
 
+class _Heard(NamedTuple):
+    """What one model makes of the new recordings alone."""
+
+    speech: BandSpeech
+    derived: Derived
+    warnings: list[str]
+
+
 class Draft(NamedTuple):
     """A voiceprint that is not yet stored, and the new `speech` in it."""
 
     person: Person
     backend: Backend
     derived: Derived
-    speech: Speech
+    speech: BandSpeech
     warnings: list[str]
 
 
@@ -59,7 +70,8 @@ def enroll(
     """Enrol `name`, or add to their voiceprint; with `replace`, start it afresh.
 
     With `guest` left out, somebody new is a member and somebody known stays what they were.
-    Unless `force`d, speech that is clearly not theirs, or clearly another's, is refused.
+    Unless `force`d, speech that is clearly not theirs, is clearly another's or is in two voices
+    is refused, and so are digits that are mixed up.
     """
     return Application(site, name, clips, guest=guest, replace=replace, force=force).store(origin)
 
@@ -79,7 +91,7 @@ class Application:
     ) -> None:
         self._site, self._name, self._offer = site, clean_name(name), gather(clips)
         self._guest, self._replace, self._force = guest, replace, force
-        self._heard = functools.cache(lambda backend: screened(backend.model, self._offer))
+        self._heard = functools.cache(self._hear)
         self._heard(site.backend())  # before the site is locked
 
     def draft(self) -> Draft:
@@ -88,29 +100,26 @@ class Application:
         known = site.roster.find(self._name)
         adding = None if self._replace else known
         backend = site.backend(adding.model if adding else None)
-        new, _ = self._heard(backend)
-        if new.seconds < (LEAST_ADDED_SECONDS if adding else LEAST_SPEECH_SECONDS):
-            raise EnrolmentError(
-                f"there is only {new.seconds:.1f} s of speech, and a voiceprint needs"
-                f" {LEAST_SPEECH_SECONDS:.0f} s: record about 30 seconds of talking"
-            )
-        derived = backend.voices.derive(backend.voices.speech(None, [new]))
+        derived = self._heard(backend).derived
+        if not adding:
+            _require(derived.speech_seconds, LEAST_SPEECH_SECONDS)
         if not self._force:
-            check_whose(backend, derived.voice, self._name, replace=self._replace)
+            band, voice = next(iter(derived.voices.items()))
+            check_whose(backend, band, voice, self._name, replace=self._replace)
+        speech = backend.voices.speech(None, [self._heard(backend).speech])
         if adding:
             backend, speech = self._added_to(adding)
-            derived = backend.voices.derive(speech)
+            derived = Derived.of(backend.model, speech)
         person = known or Person(id="", name=self._name, enrolled=date.today(), model=backend.key)
         person = msgspec.structs.replace(
-            derived.describing(person),
+            backend.voices.described(person, derived),
             id=adding.id if adding else secrets.token_hex(8),
             guest=person.guest if self._guest is None else self._guest,
         )
-        new, warnings = self._heard(backend)
-        offered_seconds = new.seconds + (adding.speech_seconds if adding else 0)
-        return Draft(
-            person, backend, derived, new, warnings + self._advice(person, offered_seconds)
-        )
+        new, _, warnings = self._heard(backend)
+        offered_seconds = fullest(new).seconds + (adding.speech_seconds if adding else 0)
+        advice = self._advice(person, offered_seconds, fullest(speech).seconds)
+        return Draft(person, backend, derived, new, warnings + advice)
 
     def store(self, origin: Origin) -> Enrolled:
         site, store = self._site, self._site.store
@@ -146,20 +155,39 @@ class Application:
             record_change(site.home, "enrolled", person=person.name, detail=detail)
         return Enrolled(person, warnings)
 
-    def _added_to(self, person: Person) -> tuple[Backend, Speech]:
+    def _hear(self, backend: Backend) -> _Heard:
+        new, warnings = screened(backend.model, self._offer)
+        _require(fullest(new).seconds, LEAST_ADDED_SECONDS)
+        speech = backend.voices.speech(None, [new])
+        derived = Derived.of(backend.model, speech)
+        if not self._force:
+            band = next(iter(derived.voices))
+            model = backend.model.bands[band]
+            talk_files = sum(clip.digit is None for clip in self._offer.clips)
+            check_one_voice(model.engine, without_repeats(model, speech[band].segments), talk_files)
+            if speech[band].has_digits:
+                warnings += check_takes(speech[band].takes, model.parameters.prompt)
+        return _Heard(new, derived, warnings)
+
+    def _added_to(self, person: Person) -> tuple[Backend, BandSpeech]:
         """Somebody under an earlier model moves to the site's once it has all that they need."""
         for backend in (self._site.backend(), self._site.backend(person.model)):
-            speech = backend.voices.speech(person, [self._heard(backend)[0]])
-            has_enough = speech.seconds >= LEAST_SPEECH_SECONDS
-            if backend.key == person.model or (has_enough and speech.has_digits >= person.digits):
+            speech = backend.voices.speech(person, [self._heard(backend).speech])
+            has_enough = fullest(speech).seconds >= LEAST_SPEECH_SECONDS
+            has_digits = any(part.has_digits for part in speech.values())
+            if backend.key == person.model or (has_enough and has_digits >= person.digits):
                 break
         return backend, speech
 
-    def _advice(self, person: Person, offered_seconds: float) -> list[str]:
+    def _advice(self, person: Person, offered_seconds: float, sampled_seconds: float) -> list[str]:
         advice = []
-        if person.speech_seconds < offered_seconds - LEAST_ADDED_SECONDS:
+        if sampled_seconds < offered_seconds - LEAST_SPEECH_SECONDS:
             advice.append(
                 "A voiceprint holds about 3 minutes of speech, so an even sample is used."
+            )
+        if (repeated := sampled_seconds - person.speech_seconds) > LEAST_ADDED_SECONDS:
+            advice.append(
+                f"{repeated:.0f} s of the speech is the same audio again, and counts once."
             )
         if person.speech_seconds < GOOD_SPEECH_SECONDS:
             advice.append(
@@ -168,3 +196,11 @@ class Application:
         if person.guest and self._guest is None:
             advice.append(f"{person.name} is still a guest. To admit them, enrol with --member.")
         return advice
+
+
+def _require(seconds: float, least: float) -> None:
+    if seconds < least:
+        raise EnrolmentError(
+            f"there is only {seconds:.1f} s of speech, and a voiceprint needs"
+            f" {LEAST_SPEECH_SECONDS:.0f} s: record about 30 seconds of talking"
+        )

@@ -11,12 +11,13 @@ from rtverify.audio import FRAME_RATE, RATE
 from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
 from rtverify.audio.sources import Block, Source, Stream
 from rtverify.audio.steps import STEP
+from rtverify.enrolment.takes import odd_takes
 from rtverify.errors import AudioError, EnrolmentError
 from rtverify.features.endpointer import Endpointer
 from rtverify.features.frontend import Frames, FrontEnd
 from rtverify.numeric.arrays import Floats
 from rtverify.verify.challenge import DIGITS
-from rtverify.verify.checks.templates import features_of_take, warp
+from rtverify.verify.checks.templates import features_of_take
 from rtverify.verify.model import Model
 from rtverify.verify.speech import DIGIT_FRAMES, Clip, word_in
 
@@ -141,14 +142,3 @@ class Guide:
                 spoken, recent = 0, deque(list(recent)[-3:], recent.maxlen)
         samples = np.concatenate([step.samples for step in recent])
         return _Step(samples, Frames.join([step.frames for step in recent]))
-
-
-def odd_takes(digits: list[int], takes: list[Floats]) -> list[int]:
-    """The takes that are nearer to another digit's takes than to any of their own digit's."""
-    spread = np.concatenate(takes).std(axis=0)
-    scaled = [take / spread for take in takes]
-    distances = np.full((len(takes), len(takes)), np.inf)
-    for a, b in zip(*np.triu_indices(len(takes), 1), strict=True):
-        distances[a, b] = distances[b, a] = warp(scaled[a], scaled[b])[1]
-    nearest = distances.argmin(axis=1)
-    return [at for at, digit in enumerate(digits) if digits[nearest[at]] != digit]

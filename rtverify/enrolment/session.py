@@ -77,10 +77,12 @@ async def rehearse(site: Site, source: Source, screen: Screen, apply: Apply) -> 
 
 async def _try_out(site: Site, draft: Draft, source: Source, screen: Screen) -> Decision:
     """An attempt against the new voiceprint, which nobody else hears of."""
-    gallery, derived = draft.backend.gallery_without(draft.person.name), draft.derived
-    voiceprint = gallery.voiceprint(draft.person.id, derived.voice, derived.templates)
+    person, voices, voiceprints = draft.person, draft.derived.voices, {}
+    for band, templates in draft.derived.templates.items():
+        gallery = draft.backend.gallery_without(person.name, band)
+        voiceprints[band] = gallery.voiceprint(person.id, voices[band], templates)
     limits, prompt = site.settings.limits._replace(wait_seconds=PATIENCE_SECONDS), new_prompt()
-    verifier = Verifier(draft.backend.claimed(voiceprint, site.settings), limits, prompt)
+    verifier = Verifier(draft.backend.claimed(voiceprints, site.settings), limits, prompt)
     stream = source.listen()
     screen.ask(f"A trial attempt. Say: {' '.join(prompt)}")
     while True:

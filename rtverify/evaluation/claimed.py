@@ -10,8 +10,10 @@ from rtverify.enrolment.screening import screened
 from rtverify.evaluation.trials import Trial
 from rtverify.site.backend import Backend
 from rtverify.site.site import Site
+from rtverify.verify.derived import Derived
 from rtverify.verify.gallery import Gallery, Voiceprint
 from rtverify.verify.likeness import likeness
+from rtverify.verify.model import Band
 from rtverify.verify.voice import Voice
 
 SAME_SPEAKER_LLR = 2.0
@@ -30,31 +32,43 @@ class ClaimedRecordings:
     """
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self._gallery = backend, backend.gallery
+        self._backend = backend
+        self._galleries = {band: backend.gallery(band) for band in backend.model.bands}
         self._gallery_without = functools.lru_cache(GALLERIES_KEPT)(self._load_gallery)
 
-    def voiceprint(self, path: str) -> Voiceprint:
+    def voiceprints(self, path: str) -> dict[Band, Voiceprint]:
         model = self._backend.model
         speech, _ = screened(model, gather(read_clips([path])))
-        voice = Voice.of(model, speech.segments)
-        same = frozenset(id_ for id_ in self._gallery.ids if self._is_same(id_, voice))
-        return self._gallery_without(same).voiceprint(path, voice)
-
-    def _is_same(self, id_: str, voice: Voice) -> bool:
-        """Each voice is also tried as if alone, since one enrolled twice is its own rival."""
-        engine, calibration = self._backend.model.engine, self._backend.calibration
-        galleries = (
-            [self._gallery, Gallery(engine, {})] if calibration.is_fitted else [self._gallery]
+        voices = Derived.of(model, self._backend.voices.speech(None, [speech])).voices
+        same = frozenset(
+            id_
+            for band, voice in voices.items()
+            for id_ in self._galleries[band].ids
+            if self._is_same(id_, voice, band)
         )
-        theirs = self._gallery.voices[id_]
+        return {
+            band: self._gallery_without(same, band).voiceprint(path, voice)
+            for band, voice in voices.items()
+        }
+
+    def _is_same(self, id_: str, voice: Voice, band: Band) -> bool:
+        """Each voice is also tried as if alone, since one enrolled twice is its own rival."""
+        engine, calibration = (
+            self._backend.model.bands[band].engine,
+            self._backend.calibrations[band],
+        )
+        whole = self._galleries[band]
+        galleries = [whole, Gallery(engine, {})] if calibration.is_fitted else [whole]
         return any(
-            likeness(engine, calibration, gallery, id_, theirs, voice).llr > SAME_SPEAKER_LLR
+            likeness(engine, calibration, gallery, id_, whole.voices[id_], voice).llr
+            > SAME_SPEAKER_LLR
             for gallery in galleries
         )
 
-    def _load_gallery(self, left_out: frozenset[str]) -> Gallery:
-        voices = {id_: voice for id_, voice in self._gallery.voices.items() if id_ not in left_out}
-        return Gallery(self._backend.model.engine, voices)
+    def _load_gallery(self, left_out: frozenset[str], band: Band) -> Gallery:
+        voices = self._galleries[band].voices
+        kept = {id_: voice for id_, voice in voices.items() if id_ not in left_out}
+        return Gallery(self._backend.model.bands[band].engine, kept)
 
 
 def noting_namesakes(

@@ -36,7 +36,10 @@ class BlindTrial(NamedTuple):
 
 
 class Runner(Generic[R]):
-    """Gives each trial what `judge` makes of it, or else what `excuse` makes of its error."""
+    """Gives each trial what `judge` makes of it, or else what `excuse` makes of its error.
+
+    With a `door`, a claim of somebody who may not use it is such an error.
+    """
 
     def __init__(
         self,
@@ -44,7 +47,9 @@ class Runner(Generic[R]):
         judge: Callable[[ClaimedVoice, FeaturePipeline, str | None], R],
         excuse: Callable[[str, str], R],
         kind: type[R],
+        door: str | None = None,
     ) -> None:
+        self._door = door
         self._site, self._judge, self._excuse = site, judge, excuse
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._prepare = functools.lru_cache(CLAIMS_KEPT)(self._prepare_afresh)
@@ -122,7 +127,8 @@ class Runner(Generic[R]):
         site = self._site
         # A member may be named like a recording, and is meant only if there is no such recording.
         if enrolment is None or (site.roster.find(speaker) and not Path(enrolment).exists()):
+            site.roster.admit(speaker, self._door)
             return site.claim(speaker, prompted=prompted)
         if prompted:
             raise ClaimError("no_digits", f"{speaker} is a recording, which has no enrolled digits")
-        return self._backend.claimed(self._recordings.voiceprint(enrolment), site.settings)
+        return self._backend.claimed(self._recordings.voiceprints(enrolment), site.settings)

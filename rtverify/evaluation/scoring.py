@@ -29,11 +29,15 @@ class Result(msgspec.Struct, array_like=True):
 
 
 def score(
-    site: Site, trials: Iterable[Trial], jobs: int | None = None, report: Report = silent
+    site: Site,
+    trials: Iterable[Trial],
+    jobs: int | None = None,
+    report: Report = silent,
+    door: str | None = None,
 ) -> Iterator[ScoreLine]:
     """A line for each trial, in order. One that cannot be scored is a reject with an `error`."""
     judge = functools.partial(_decide, site.settings.limits)
-    runner = Runner(site, judge, lambda code, message: Result(code, error=message), Result)
+    runner = Runner(site, judge, lambda code, message: Result(code, error=message), Result, door)
     for trial, result in runner.run(trials, jobs, report):
         verdict: Literal["accept", "reject"] = (
             "accept" if result.reason == Reason.MATCH else "reject"

@@ -130,7 +130,12 @@ def _label_first(fields: list[str], recordings: _Recordings) -> Trial | None:
 
 
 def _claim_first(fields: list[str], separator: str, recordings: _Recordings) -> Trial:
-    """`CLAIMED PATH [LABEL [PROMPT]]`, where CLAIMED is a name or a recording."""
+    """`CLAIMED PATH [LABEL [PROMPT]]`, where CLAIMED is a name or a recording.
+
+    A second `PATH PROMPT` may follow. A door gives one prompt, so that answer is never heard.
+    """
+    if len(fields) == 6 and recordings.is_recording(fields[4]):
+        fields = fields[:4]
     if not 2 <= len(fields) <= 4 or not all(fields[:2]):
         raise RtverifyError(_SHAPE)
     claimed, file, label, prompt = fields + [""] * (4 - len(fields))

@@ -1,6 +1,6 @@
 """Speech as it might have sounded at a door: on another microphone, in a room and in noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,40 @@ def in_room(speech: Floats, response: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A telephone line: a Butterworth band-pass of this `order`, then G.711's µ-law at 8 kHz."""
+
+    low_hz: float = 300.0
+    high_hz: float = 3400.0
+    order: int = 4
+
+    @classmethod
+    def drawn(cls, random: Random) -> "Line":
+        return cls(random.uniform(80, 350), random.uniform(3200, 3900), int(random.integers(2, 7)))
+
+    def __call__(self, samples: Floats) -> Floats:
+        size = -(-(len(samples) + 512) // 8192) * 8192
+        hertz = np.maximum(np.fft.rfftfreq(size, 1 / RATE), 1)
+        outside = (self.low_hz / hertz) ** (2 * self.order) + (hertz / self.high_hz) ** (
+            2 * self.order
+        )
+        passed = np.fft.irfft(np.fft.rfft(samples, size) / np.sqrt(1 + outside), size)
+        narrow = soxr.resample(single(passed), RATE, RATE // 2).clip(-1, 1)
+        codes = np.round(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
+        decoded = single(np.sign(narrow) * (256 ** (codes / 127) - 1) / 255)
+        return single(soxr.resample(decoded, RATE // 2, RATE)[: len(samples)])
+
+
+@dataclass(frozen=True)
 class Augmentation:
-    """Recorded noises and rooms' impulse responses to draw from, beside made-up ones."""
+    """Recorded noises and rooms' impulse responses to draw from, beside made-up ones.
+
+    With `telephone`, it is for a model of the telephone band, and most speech goes down a line.
+    """
 
     noises: Sequence[Floats] = ()
     rooms: Sequence[Floats] = ()
+    telephone: bool = False
 
     @classmethod
     def read(cls, noise: Path | None, rooms: Path | None) -> "Augmentation":
@@ -77,14 +106,19 @@ class Augmentation:
         kind = random.choice(len(noises.KINDS), p=(0.35, 0.1, 0.1, 0.15, 0.3))
         return noises.KINDS[kind](size, random)
 
+    def line(self, random: Random) -> Callable[[Floats], Floats]:
+        return Line.drawn(random) if self.telephone and random.random() < 0.75 else single
+
     def elsewhere(self, speech: Floats, random: Random) -> Floats:
         """On another microphone, in a quiet room."""
         speech = coloured(speech, random, 3.0)
-        return mixed(speech, self.noise(len(speech), random), random.uniform(20, 45))
+        heard = mixed(speech, self.noise(len(speech), random), random.uniform(20, 45))
+        return self.line(random)(heard)
 
     def at_door(self, speech: Floats, random: Random) -> Floats:
         if random.random() < 0.5:
             speech = coloured(speech, random, 3.0)
         if random.random() < 0.75:
             speech = in_room(speech, self.room(random))
-        return mixed(speech, self.noise(len(speech), random), random.uniform(6, 24))
+        heard = mixed(speech, self.noise(len(speech), random), random.uniform(6, 24))
+        return self.line(random)(heard)

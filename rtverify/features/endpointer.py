@@ -33,9 +33,9 @@ class Endpointer:
     Less than that, followed by a pause of `blip_pause_frames`, was a knock, and is forgotten.
     """
 
-    def __init__(self, onset_frames: int, blip_pause_frames: int) -> None:
-        self.state = EndpointerState(0, 0, 0)
-        self.silent_steps = 0
+    def __init__(self, onset_frames: int, blip_pause_frames: int, first_step: int = 0) -> None:
+        self.state = EndpointerState(first_step, 0, 0)
+        self.silent_steps = first_step
         """How many steps at the start hold nothing that counts as speech."""
         self.noisy_at = math.inf
         """The step by which there had been a good deal of sound, speech or not."""

@@ -7,9 +7,9 @@ from rtverify.features.frontend import Frames
 class FrameStore:
     """Parts are joined only when a reader reaches back past the latest."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_step: int = 0) -> None:
         self._parts: list[Frames] = []
-        self._first_step = self._steps = 0
+        self._first_step = self._steps = first_step
 
     def add(self, frames: Frames) -> None:
         self._parts.append(frames)

@@ -20,7 +20,7 @@ from rtverify.features.filterbank import (
     power_spectra,
 )
 from rtverify.features.vad import BLOCK, Vad
-from rtverify.numeric.arrays import Flags, Floats, Ints
+from rtverify.numeric.arrays import Flags, Floats, Ints, single
 from rtverify.numeric.dense import Dense
 from rtverify.numeric.jit import kernel
 
@@ -29,8 +29,16 @@ DELAY = LOOKAHEAD + DELTA_REACH
 """Frames come out this many after they went in."""
 
 MEL = Filterbank(BANDS, 40, 7600)
+TELEPHONE_MEL = Filterbank(BANDS, 200, 3600)
 NETWORK_MEL = Filterbank(80, 20, RATE / 2)
 BATCH = 50 * STEP
+
+_TAPS = 127
+_CUTOFF = 2 * 3700 / RATE
+LOW_PASS = single(
+    _CUTOFF * np.sinc(_CUTOFF * (np.arange(_TAPS) - _TAPS // 2)) * np.kaiser(_TAPS, 9)
+)
+"""A network's filterbank spans the whole band, so this cuts the telephone band out for it."""
 
 
 class Frames(NamedTuple):
@@ -62,6 +70,9 @@ class FrontEndParameters(msgspec.Struct, frozen=True, kw_only=True):
 
     cepstra: Annotated[int, msgspec.Meta(ge=6, le=BANDS)] = 20
 
+    telephone: bool = False
+    """Whether it hears only what a telephone line passes."""
+
     filterbank_window: Window | None = None
     """If set, the engine scores an 80-band filterbank with this window in place of the MFCCs."""
 
@@ -70,6 +81,10 @@ class FrontEndParameters(msgspec.Struct, frozen=True, kw_only=True):
     gain_power: Annotated[float, msgspec.Meta(ge=0, le=10)] = 1.5
     least_gain: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
     """The enhancer's gain for a band, no less than `least_gain`, is raised to `gain_power`."""
+
+    @property
+    def mel(self) -> Filterbank:
+        return TELEPHONE_MEL if self.telephone else MEL
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,12 @@ class FeatureConfig:
     @functools.cached_property
     def to_cepstra(self) -> Dense:
         return Dense(cosine_transform(BANDS, self.parameters.cepstra))
+
+    def cepstra_of(self, features: Floats) -> Floats:
+        """The static cepstra of what the engine scores."""
+        if self.parameters.filterbank_window:
+            return features @ cosine_transform(NETWORK_MEL.bands, self.parameters.cepstra)
+        return features[:, : self.parameters.cepstra]
 
     def of(self, samples: Floats) -> Frames:
         """The frames of a whole recording."""
@@ -129,6 +150,7 @@ class FrontEnd:
         self._config, self._window = config, config.parameters.filterbank_window
         self._vad, self._context = Vad(config.parameters.vad_aggressiveness), Context()
         self._samples: Delay | None = None
+        self._unfiltered = Delay(np.zeros(WINDOW - HOP + _TAPS - 1, np.float32))
         self._deltas = Deltas()
         self._voiced = Delay(np.zeros(DELAY - 2, bool))  # early, as WebRTC is slow to start
         self._odds = Delay(np.full(DELTA_REACH, -10, np.float32))
@@ -143,12 +165,14 @@ class FrontEnd:
         self._samples = self._samples or Delay(np.full(WINDOW - HOP, samples[0], np.float32))
         overlapping = self._samples.joined(samples)
         power = power_spectra(overlapping)
-        energies, inputs = self._context(MEL(power))
+        energies, inputs = self._context(parameters.mel(power))
         log_gains, odds = config.enhancer(inputs, parameters.least_gain)
         cleaned = energies + np.float32(parameters.gain_power) * log_gains
         features = mfcc = self._deltas(config.to_cepstra(cleaned))
         if self._window:
-            if self._window != "povey":
+            if parameters.telephone:
+                overlapping = np.convolve(self._unfiltered.joined(samples), LOW_PASS, "valid")
+            if parameters.telephone or self._window != "povey":
                 power = power_spectra(overlapping, self._window)
             features = self._filterbank(NETWORK_MEL(power))
         voiced = self._voiced(self._vad(samples).repeat(BLOCK // HOP))

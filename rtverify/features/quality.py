@@ -9,9 +9,7 @@ from rtverify.features.frontend import Frames
 from rtverify.numeric.arrays import Flags, Floats, single
 from rtverify.numeric.jit import kernel
 
-NARROW_BAND_DB = -38.0
-"""Chosen on the dev tests, between their dullest microphones and the same speech at 8 kHz."""
-
+_MIDDLE_BANDS = slice(24, 29)  # 2.4 to 3.4 kHz
 _HIGH_BANDS = slice(33, 38)  # 4.5 to 7 kHz
 _SHAPE_CEPSTRA = 5
 
@@ -33,16 +31,36 @@ def speechiness(frames: Frames, count: int) -> Speechiness:
     return Speechiness(*_measure(frames.speech, single(frames.odds), single(frames.mfcc), count))
 
 
+def contrast(cepstra: Floats) -> float:
+    """How far apart the sounds of this speech lie: the mean log deviation of its low cepstra.
+
+    Noise, echo and clipping blur them together, and so make any two voices more alike.
+    """
+    return float(np.log(cepstra[:, 1 : 1 + _SHAPE_CEPSTRA].std(axis=0) + 1e-3).mean())
+
+
 def noise_nats(frames: Frames) -> float:
     """How far the enhancer turned speech down: about 0.2 when clean, and 0.5 at 15 dB SNR."""
     heard, cleaned = frames.energies[frames.speech], frames.mfcc[frames.speech, 0]
     return float(heard.mean() - cleaned.mean() / np.sqrt(BANDS))
 
 
-def is_narrow_band(frames: Frames, count: int | None = None) -> bool:
-    """Whether the first `count` frames of speech have next to nothing above 4 kHz."""
-    spectrum = np.exp(frames.energies[frames.speech][:count]).mean(axis=0)
-    return bool(spectrum[_HIGH_BANDS].mean() < spectrum.mean() * 10 ** (NARROW_BAND_DB / 10))
+class Treble(NamedTuple):
+    """What lies above a telephone's band: its level over that band's top, and how much it varies.
+
+    A dull microphone loses a little there, and a telephone line nearly all. A sound card may put
+    its own hiss there, but that does not rise and fall with the speech.
+    """
+
+    level_db: float
+    deviation_db: float
+
+
+def treble(frames: Frames, count: int | None = None) -> Treble:
+    """Of the first `count` frames of speech."""
+    decibels = frames.energies[frames.speech][:count] * (10 / np.log(10))
+    high = decibels[:, _HIGH_BANDS].mean(axis=1)
+    return Treble(float(high.mean() - decibels[:, _MIDDLE_BANDS].mean()), float(high.std()))
 
 
 @kernel("UniTuple(f8, 2)(b1[:], f4[::1], f4[:, ::1], i8)")

@@ -1,34 +1,23 @@
-"""The site's back end under one model: its gallery, its calibration and each voiceprint."""
+"""The site's back end under one model: in each band, its gallery and each voiceprint."""
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
-
-import msgspec
 
 from rtverify.common.names import name_key
 from rtverify.errors import ClaimError, DamageError
+from rtverify.site.tuning import Calibrations
 from rtverify.site.voices import Voices
 from rtverify.store.roster import Person
 from rtverify.store.store import Store
-from rtverify.verify import format_1
-from rtverify.verify.calibration import Calibration
 from rtverify.verify.gallery import Gallery, Voiceprint
-from rtverify.verify.model import FORMAT, Model
+from rtverify.verify.model import Band, Model
 from rtverify.verify.policy import Policy
 from rtverify.verify.stopping import StoppingRule
 from rtverify.verify.verifier import ClaimedVoice
 
 VOICEPRINTS_KEPT = 128
-
-
-class _StoredTuning(msgspec.Struct):
-    """`format` is that of the model files whose calibration it is written like."""
-
-    format: int
-    calibration: dict[str, Any]
 
 
 class Backend:
@@ -37,9 +26,9 @@ class Backend:
     def __init__(self, store: Store, key: str, model: Model) -> None:
         self.key, self.model, self._store = key, model, store
         self.voices = Voices(store, key, model)
-        self._gallery = functools.lru_cache(1)(self._load_gallery)
-        self._voiceprint = functools.lru_cache(VOICEPRINTS_KEPT)(self._load_voiceprint)
-        self._calibration = functools.lru_cache(1)(self._load_calibration)
+        self.calibrations = Calibrations(store, key, model)
+        self._galleries = functools.lru_cache(1)(self._load_galleries)
+        self._voiceprints = functools.lru_cache(VOICEPRINTS_KEPT)(self._load_voiceprints)
 
     def people(self) -> list[Person]:
         """Those who are verified under this model, and those who were and have moved on."""
@@ -47,75 +36,66 @@ class Backend:
             cached = self._store.cache.holders(self.key)
             return [p for p in self._store.roster.people() if p.model == self.key or p.id in cached]
 
-    def representatives(self, people: Sequence[Person]) -> list[Person]:
-        """An even sample of a large site, which one person's coming or going hardly changes."""
-        shuffled = sorted(people, key=lambda p: hashlib.sha256(name_key(p.name).encode()).digest())
-        return shuffled[: self.model.parameters.engine.gallery_voices]
+    def shuffled(self, people: Sequence[Person]) -> list[Person]:
+        """Any first few are an even sample, which one person's coming or going hardly changes."""
+        return sorted(people, key=lambda p: hashlib.sha256(name_key(p.name).encode()).digest())
 
-    @property
-    def gallery(self) -> Gallery:
+    def gallery(self, band: Band) -> Gallery:
         with self._store.transaction():
-            return self._gallery(self._store.facts.revision)
+            return self._galleries(self._store.facts.revision)[band]
 
-    def gallery_without(self, name: str | None) -> Gallery:
+    def gallery_without(self, name: str | None, band: Band) -> Gallery:
         with self._store.transaction():
             left_out = self._store.roster.find(name) if name else None
-            voices = {}
-            for person in self.representatives([p for p in self.people() if p != left_out]):
+            engine, voices = self.model.bands[band].engine, {}
+            for person in self.shuffled([p for p in self.people() if p != left_out]):
                 with suppress(DamageError):  # it refuses their own claims, and nobody else's
-                    voices[person.id] = self.voices.voice(person)
-            return Gallery(self.model.engine, voices)
+                    if voice := self.voices.voice(person, band):
+                        voices[person.id] = voice
+                if len(voices) == engine.parameters.gallery_voices:
+                    break
+            return Gallery(engine, voices)
 
-    def voiceprint(self, person: Person, *, prompted: bool = False) -> Voiceprint:
+    def voiceprints(self, person: Person, *, prompted: bool = False) -> dict[Band, Voiceprint]:
+        """For each band in which they have a voice, and digits if `prompted`."""
         with self._store.transaction():
-            return self._voiceprint(person, prompted, self._store.facts.revision)
+            return self._voiceprints(person, prompted, self._store.facts.revision)
 
-    def claimed(self, voiceprint: Voiceprint, policy: Policy, searched: int = 1) -> ClaimedVoice:
+    def claimed(
+        self, voiceprints: Mapping[Band, Voiceprint], policy: Policy, searched: int = 1
+    ) -> ClaimedVoice:
         """`searched` is how many members share the false-accept rate, as when identifying."""
-        calibration, statistics = self.calibration, voiceprint.statistics
-        if problem := self.too_few_voices(statistics.others + 1):
-            raise ClaimError("not_calibrated", problem)
-        rule = StoppingRule(calibration, statistics, policy, searched)
-        return ClaimedVoice(self.model, voiceprint, rule)
+        claims = []
+        for band, voiceprint in voiceprints.items():
+            if problem := self.too_few_voices(voiceprint.statistics.others + 1, band):
+                raise ClaimError("not_calibrated", problem)
+            rule = StoppingRule(self.calibrations[band], voiceprint.statistics, policy, searched)
+            claims.append(ClaimedVoice(self.model.bands[band], voiceprint, rule))
+        widest, *narrower = claims
+        return widest._replace(telephone=narrower[0]) if narrower else widest
 
-    def too_few_voices(self, voices: int) -> str | None:
-        needed = self.calibration.least_others + 1
-        if self.calibration.is_fitted or voices >= needed:
+    def too_few_voices(self, voices: int, band: Band = Band.WIDE) -> str | None:
+        calibration = self.calibrations[band]
+        needed = calibration.least_others + 1
+        if calibration.is_fitted or voices >= needed:
             return None
         return (
             "this model has no calibration of its own, so the site accepts nobody until it has"
-            f" {needed} voices, and it has {voices}: enrol more members or guests"
+            f" {needed} voices, and it has {voices}: enrol more members or guests at the door"
         )
 
-    @property
-    def calibration(self) -> Calibration:
-        """From `rtverify tune`, else the model's."""
-        return self._calibration(self._store.models.tuning(self.key))
+    def _load_galleries(self, revision: str | None) -> dict[Band, Gallery]:
+        self._voiceprints.cache_clear()  # they may hold a part of somebody who has been removed
+        return {band: self.gallery_without(None, band) for band in self.model.bands}
 
-    def set_calibration(self, calibration: Calibration) -> None:
-        tuning = _StoredTuning(FORMAT, msgspec.to_builtins(calibration))
-        self._store.models.set_tuning(self.key, msgspec.json.encode(tuning).decode())
-
-    def _load_gallery(self, revision: str | None) -> Gallery:
-        self._voiceprint.cache_clear()  # they may hold a part of somebody who has been removed
-        return self.gallery_without(None)
-
-    def _load_voiceprint(self, person: Person, prompted: bool, revision: str | None) -> Voiceprint:
-        voices, gallery = self.voices, self._gallery(revision)
-        voice = gallery.voices.get(person.id) or voices.voice(person)
-        templates = voices.templates(person) if prompted else None
-        return gallery.voiceprint(person.id, voice, templates, voices.refinement(person))
-
-    def _load_calibration(self, text: str | None) -> Calibration:
-        if text is None:
-            return self.model.calibration
-        try:
-            tuning = msgspec.json.decode(text, type=_StoredTuning)
-            fields = tuning.calibration
-            if tuning.format == 1:
-                fields = format_1.upgrade_calibration(fields)
-            return msgspec.convert(fields, Calibration)
-        except (msgspec.MsgspecError, LookupError, ValueError, TypeError) as error:
-            raise DamageError(
-                f"the tuning in {self._store.home.voices} is damaged: run rtverify tune --undo"
-            ) from error
+    def _load_voiceprints(
+        self, person: Person, prompted: bool, revision: str | None
+    ) -> dict[Band, Voiceprint]:
+        voices, found = self.voices, {}
+        for band, gallery in self._galleries(revision).items():
+            voice = gallery.voices.get(person.id) or voices.voice(person, band)
+            templates = voices.templates(person, band) if prompted else None
+            if voice and (templates or not prompted):
+                refinement = voices.refinement(person) if band is Band.WIDE else None
+                found[band] = gallery.voiceprint(person.id, voice, templates, refinement)
+        return found

@@ -20,6 +20,7 @@ from rtverify.store.comparison import Changes, compare_sites
 from rtverify.store.home import FILE_MODE, Home
 from rtverify.store.keys import Keys
 from rtverify.store.store import Store
+from rtverify.verify.model import Band
 
 FORMAT = 1
 """Of the archive itself. Each file in it has a format of its own."""
@@ -144,7 +145,7 @@ def _check(home: Home) -> dict[str, str]:
     with Site(home.root) as site:
         site.store.database.check()
         site.store.models.tidy()
-        _ = site.backend().calibration
+        _ = site.backend().calibrations[Band.WIDE]
         damage = health.damage(site)
     if home.keys.exists():
         with Keys(home) as keys:

@@ -1,26 +1,22 @@
 """What an operator should know about a site's people and their voiceprints."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+from rtverify.common.text import some
 from rtverify.errors import DamageError
+from rtverify.site.knowledge import door_knowledge
 from rtverify.site.site import Site
 from rtverify.store.roster import Person
-
-FEW_VOICES = 5
-"""With fewer than this, the thresholds are stricter."""
+from rtverify.verify.model import Band
 
 
 def remarks(site: Site) -> list[str]:
     found, backend = [], site.backend()
-    voices = len(backend.people())
-    if problem := backend.too_few_voices(voices):
+    if problem := backend.too_few_voices(len(backend.people())):
         found.append(f"Note: {problem}.")
-    elif 0 < voices < FEW_VOICES:
-        found.append(
-            f"With {voices} voice{'s' * (voices > 1)} the site knows little about impostors, so it"
-            " is stricter. Adding guests will help: enrol other people at the same microphone,"
-            " with rtverify enroll NAME --guest."
-        )
+    else:
+        found += [str(door) for door in door_knowledge(site) if door.unknown]
     if behind := [person.name for person in site.roster.people() if person.model != backend.key]:
         found.append(
             "These people are still verified by an earlier model, and must enrol again to move:"
@@ -43,6 +39,22 @@ def lacking_digits(site: Site, people: Iterable[Person]) -> list[str]:
         f"A door that prompts cannot admit somebody with no digits: {', '.join(names)}. Add them by"
         " enrolling with no file, or with a folder of subfolders 0 to 9."
     ]
+
+
+def lacking_telephone_band(site: Site) -> list[str]:
+    """A remark on the members whom a telephone-band door would turn away, if there are any."""
+    backend = site.backend()
+    if not backend.model.telephone:
+        return ["This model cannot hear a telephone-band door. For one, see rtverify engine."]
+    members = [p for p in site.roster.people() if p.model == backend.key and not p.guest]
+    names = []
+    for person in members:
+        with suppress(DamageError):
+            if backend.voices.vector(person, Band.TELEPHONE) is None:
+                names.append(person.name)
+    return (
+        [f"To use a telephone-band door, these must enrol again: {some(names)}."] if names else []
+    )
 
 
 def damage(site: Site) -> dict[str, str]:

@@ -14,8 +14,20 @@ from rtverify.store.recordings import Payload, Recording
 from rtverify.store.roster import Person
 from rtverify.store.store import Store
 from rtverify.verify.challenge import DIGITS
-from rtverify.verify.model import Model
-from rtverify.verify.speech import Clip, Segment, Speech, analyse
+from rtverify.verify.model import Band, Model
+from rtverify.verify.speech import (
+    BandSpeech,
+    Clip,
+    Segment,
+    Speech,
+    analyse,
+    fullest,
+    joined_by_band,
+    thinned_by_band,
+)
+
+_PREFIXES = {Band.WIDE: "", Band.TELEPHONE: "telephone_"}
+"""Of the names of each band's arrays, where features are kept."""
 
 
 class Enrolment(NamedTuple):
@@ -38,19 +50,32 @@ class Enrolment(NamedTuple):
             for recording, payload in zip(self.recordings, self.payloads, strict=True)
         ]
 
-    def features(self) -> Speech:
+    def features(self, model: Model) -> BandSpeech:
+        """In each band that they were kept for. The telephone's are marked with their own key."""
         (payload,) = self.payloads
-        arrays = unpack(payload.segments or b"", "its segments")
-        segments = list(map(Segment, _groups(arrays), arrays["digits"].tolist()))
-        takes = _groups(unpack(payload.takes, "its takes")) if payload.takes else [[]] * len(DIGITS)
-        return Speech(segments, [[take.swapaxes(0, 1) for take in digit] for digit in takes])
+        segments = unpack(payload.segments or b"", "its segments")
+        takes = unpack(payload.takes, "its takes") if payload.takes else None
+        bands = [Band.WIDE]
+        key = segments.get("telephone_key", np.empty(0)).tobytes().hex()
+        if model.telephone and model.telephone.feature_key == key:
+            bands.append(Band.TELEPHONE)
+        speech = {}
+        for band in bands:
+            prefix = _PREFIXES[band]
+            of_digits = segments[f"{prefix}digits"].tolist()
+            by_digit = _groups(takes, prefix) if takes else [[]] * len(DIGITS)
+            speech[band] = Speech(
+                list(map(Segment, _groups(segments, prefix), of_digits)),
+                [[take.swapaxes(0, 1) for take in digit] for digit in by_digit],
+            )
+        return speech
 
-    def speech(self, model: Model) -> Speech:
-        return speech_in(model, self.clips()) if self.has_audio else self.features()
+    def speech(self, model: Model) -> BandSpeech:
+        return speech_in(model, self.clips()) if self.has_audio else self.features(model)
 
 
-def speech_in(model: Model, clips: Sequence[Clip]) -> Speech:
-    return Speech.joined(analysis.speech for analysis in analyse(model, clips))
+def speech_in(model: Model, clips: Sequence[Clip]) -> BandSpeech:
+    return joined_by_band(model, (analysis.speech for analysis in analyse(model, clips)))
 
 
 def is_usable(recording: Recording, model: Model, key: str) -> bool:
@@ -69,11 +94,11 @@ def load(store: Store, person: Person) -> list[Enrolment]:
             raise damaged(store, person) from error
 
 
-def stored_speech(store: Store, person: Person, model: Model, key: str) -> list[Speech]:
+def stored_speech(store: Store, person: Person, model: Model, key: str) -> list[BandSpeech]:
     """That of each of a person's enrolments that `model` can use, thinned to bound the memory."""
     try:
         return [
-            enrolment.speech(model).thinned(model.parameters.enrolment)
+            thinned_by_band(model, enrolment.speech(model))
             for enrolment in load(store, person)
             if is_usable(enrolment.recordings[0], model, key)
         ]
@@ -81,12 +106,12 @@ def stored_speech(store: Store, person: Person, model: Model, key: str) -> list[
         raise damaged(store, person) from error
 
 
-def check(store: Store, person: Person) -> None:
+def check(store: Store, person: Person, model: Model) -> None:
     """Raise `DamageError` unless every checksum of a person's recordings holds."""
     try:
         for enrolment in load(store, person):
             if not enrolment.has_audio:
-                enrolment.features()
+                enrolment.features(model)
     except ModelError as error:
         raise damaged(store, person) from error
 
@@ -111,31 +136,39 @@ def as_audio(like: Recording, clips: Sequence[Clip]) -> Iterator[tuple[Recording
         yield recording, Payload(gain, data)
 
 
-def as_features(like: Recording, model: Model, speech: Speech) -> tuple[Recording, Payload]:
+def as_features(like: Recording, model: Model, speech: BandSpeech) -> tuple[Recording, Payload]:
     """One recording for a whole enrolment, with none of its audio."""
-    speech = speech.thinned(model.parameters.enrolment)
+    speech = thinned_by_band(model, speech)
     recording = msgspec.structs.replace(
         like,
         name="an enrolment",
-        digits="".join(itertools.compress(DIGITS, speech.takes)),
-        seconds=speech.seconds,
+        digits="".join(itertools.compress(DIGITS, Speech.joined(speech.values()).takes)),
+        seconds=fullest(speech).seconds,
         feature_key=model.feature_key,
     )
-    segments = _flattened([segment.copies for segment in speech.segments])
-    segments["digits"] = np.array([segment.of_digits for segment in speech.segments], bool)
-    takes = _flattened([[take.swapaxes(0, 1) for take in digit] for digit in speech.takes])
+    segments: Arrays = {}
+    takes: Arrays = {}
+    for band, part in speech.items():
+        prefix = _PREFIXES[band]
+        segments |= _flattened([segment.copies for segment in part.segments], prefix)
+        segments[f"{prefix}digits"] = np.array([s.of_digits for s in part.segments], bool)
+        takes |= _flattened([[take.swapaxes(0, 1) for take in d] for d in part.takes], prefix)
+    if model.telephone:
+        key = bytes.fromhex(model.telephone.feature_key)
+        segments["telephone_key"] = np.frombuffer(key, np.uint8)
     return recording, Payload(segments=pack(segments), takes=pack(takes))
 
 
-def _flattened(groups: Sequence[Sequence[Floats]]) -> Arrays:
+def _flattened(groups: Sequence[Sequence[Floats]], prefix: str) -> Arrays:
     parts = [part for group in groups for part in group]
     return {
-        "frames": np.concatenate(parts or [np.empty(0)]).astype(np.float16),
-        "lengths": np.array([len(part) for part in parts], int),
-        "sizes": np.array([len(group) for group in groups], int),
+        f"{prefix}frames": np.concatenate(parts or [np.empty(0)]).astype(np.float16),
+        f"{prefix}lengths": np.array([len(part) for part in parts], int),
+        f"{prefix}sizes": np.array([len(group) for group in groups], int),
     }
 
 
-def _groups(arrays: Arrays) -> list[list[Floats]]:
-    parts = iter(np.split(single(arrays["frames"]), np.cumsum(arrays["lengths"])))
-    return [list(itertools.islice(parts, size)) for size in arrays["sizes"]]
+def _groups(arrays: Arrays, prefix: str) -> list[list[Floats]]:
+    frames, lengths, sizes = (arrays[prefix + name] for name in ("frames", "lengths", "sizes"))
+    parts = iter(np.split(single(frames), np.cumsum(lengths)))
+    return [list(itertools.islice(parts, size)) for size in sizes]

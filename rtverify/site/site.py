@@ -87,8 +87,8 @@ class Site:
                     " with rtverify enroll NAME, at the microphone or from subfolders 0 to 9",
                 )
             backend = self.backend(person.model)
-            voiceprint = backend.voiceprint(person, prompted=prompted)
-            return backend.claimed(voiceprint, self.settings, searched)
+            voiceprints = backend.voiceprints(person, prompted=prompted)
+            return backend.claimed(voiceprints, self.settings, searched)
 
     def backend(self, key: str | None = None) -> Backend:
         """Under the model whose key is `key`; by default, under the site's."""

@@ -15,13 +15,14 @@ from rtverify.common.parallel import Report, cores, ordered_map, silent
 from rtverify.errors import DamageError, ModelError
 from rtverify.site import recorded
 from rtverify.site.making import Choice
-from rtverify.site.voices import LEAST_SPEECH_SECONDS, Derived, Voices
+from rtverify.site.voices import Voices
 from rtverify.store import locks
 from rtverify.store.cache import REFINEMENT
 from rtverify.store.changes import record_change
 from rtverify.store.roster import Person
 from rtverify.store.store import Store
 from rtverify.verify.challenge import DIGITS
+from rtverify.verify.derived import LEAST_SPEECH_SECONDS, Derived
 from rtverify.verify.model import ModelFile, feature_key
 
 PEOPLE_WORTH_FORKING = 4
@@ -91,7 +92,7 @@ def cache_voices(
             if derived and ids and ids == _recording_ids(store, person):
                 voices.save(person, derived)
         report("Making voiceprints", done, len(people))
-        yield person.id, Tried(ids, derived.describing(person) if derived else None)
+        yield person.id, Tried(ids, voices.described(person, derived) if derived else None)
 
 
 def _derive(store: Store, voices: Voices, person: Person) -> tuple[list[int], Derived | None]:

@@ -1,8 +1,8 @@
 """People's voices under one model: derived from their recordings, and cached."""
 
+import itertools
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,45 +14,16 @@ from rtverify.store.cache import REFINEMENT, VOICE
 from rtverify.store.roster import Person
 from rtverify.store.store import Store
 from rtverify.verify.checks.templates import DigitTemplates
+from rtverify.verify.derived import Derived
 from rtverify.verify.engines import SpeakerModel
 from rtverify.verify.gallery import Refinement
-from rtverify.verify.model import Model
-from rtverify.verify.speech import Speech
+from rtverify.verify.model import Band, Model
+from rtverify.verify.speech import BandSpeech, fullest, joined_by_band, thinned_by_band
 from rtverify.verify.voice import Voice
 
-LEAST_SPEECH_SECONDS = 5.0
-
 _VECTOR, _TEMPLATES = "vector", "templates"
-
-
-class Derived(NamedTuple):
-    """All that one model, whose key is `key`, makes of one person's speech."""
-
-    key: str
-    voice: Voice
-    templates: DigitTemplates | None
-    speech_seconds: float
-
-    def describing(self, person: Person) -> Person:
-        """`person`, verified by this."""
-        digits = self.templates is not None
-        return msgspec.structs.replace(
-            person, model=self.key, speech_seconds=self.speech_seconds, digits=digits
-        )
-
-    def arrays(self) -> dict[str, Arrays]:
-        """By kind. The vector stands alone, since enrolment reads everybody's."""
-        voice = self.voice
-        kinds: dict[str, Arrays] = {
-            _VECTOR: {"vector": voice.model.vector},
-            VOICE: {
-                "mean_offsets": voice.model.mean_offsets.astype(np.float16),
-                "embeddings": voice.embeddings.astype(np.float16),
-                "own_scores": voice.own_scores,
-                "of_digits": voice.of_digits,
-            },
-        }
-        return kinds | ({_TEMPLATES: self.templates.arrays()} if self.templates else {})
+_KINDS = (_VECTOR, VOICE, _TEMPLATES)
+"""The vector stands alone, since enrolment reads everybody's. What somebody lacks is empty."""
 
 
 class Voices:
@@ -61,42 +32,49 @@ class Voices:
     def __init__(self, store: Store, key: str, model: Model) -> None:
         self.key, self.model, self._store = key, model, store
 
-    def speech(self, person: Person | None, more: Iterable[Speech] = ()) -> Speech:
+    def speech(self, person: Person | None, more: Iterable[BandSpeech] = ()) -> BandSpeech:
         """What a voiceprint is made from: `person`'s stored enrolments, and then any `more`."""
-        parameters = self.model.parameters.enrolment
-        stored = recorded.stored_speech(self._store, person, self.model, self.key) if person else []
-        parts = [*stored, *(part.thinned(parameters) for part in more)]
-        return Speech.joined(parts).thinned(parameters)
-
-    def derive(self, speech: Speech) -> Derived:
-        templates = None
-        if speech.has_digits:
-            templates = DigitTemplates.from_takes(speech.takes, self.model.parameters.prompt)
-        return Derived(self.key, Voice.of(self.model, speech.segments), templates, speech.seconds)
+        model = self.model
+        stored = recorded.stored_speech(self._store, person, model, self.key) if person else []
+        parts = [*stored, *(thinned_by_band(model, part) for part in more)]
+        return thinned_by_band(model, joined_by_band(model, parts))
 
     def derive_stored(self, person: Person) -> Derived:
         speech = self.speech(person)
-        if not speech.segments:
+        if not fullest(speech).segments:
             raise recorded.damaged(self._store, person)
-        return self.derive(speech)
+        return Derived.of(self.model, speech)
+
+    def described(self, person: Person, derived: Derived) -> Person:
+        """`person`, verified by `derived`."""
+        seconds, digits = derived.speech_seconds, bool(derived.templates)
+        return msgspec.structs.replace(
+            person, model=self.key, speech_seconds=seconds, digits=digits
+        )
 
     def save(self, person: Person, derived: Derived) -> None:
         with self._store.transaction(write=True):
-            for kind, arrays in derived.arrays().items():
-                self._store.cache.put(person.id, self.key, kind, pack(arrays))
+            for band in self.model.bands:
+                for kind, arrays in _arrays(derived, band).items():
+                    self._store.cache.put(person.id, self.key, _named(kind, band), pack(arrays))
 
-    def vector(self, person: Person) -> Floats:
-        return self._read(person, _VECTOR)["vector"]
+    def vector(self, person: Person, band: Band) -> Floats | None:
+        return self._read(person, _VECTOR, band).get("vector")
 
-    def voice(self, person: Person) -> Voice:
-        arrays = self._read(person, VOICE)
-        model = SpeakerModel(self.vector(person), single(arrays["mean_offsets"]))
-        return Voice(model, single(arrays["embeddings"]), arrays["own_scores"], arrays["of_digits"])
+    def voice(self, person: Person, band: Band) -> Voice | None:
+        if (vector := self.vector(person, band)) is None:
+            return None
+        arrays = self._read(person, VOICE, band)
+        model = SpeakerModel(vector, single(arrays["mean_offsets"]))
+        rest = (arrays[name] for name in ("own_scores", "of_digits", "contrasts"))
+        return Voice(model, single(arrays["embeddings"]), *rest)
 
-    def templates(self, person: Person) -> DigitTemplates:
-        return DigitTemplates.from_arrays(self._read(person, _TEMPLATES))
+    def templates(self, person: Person, band: Band) -> DigitTemplates | None:
+        arrays = self._read(person, _TEMPLATES, band)
+        return DigitTemplates.from_arrays(arrays) if arrays else None
 
     def refinement(self, person: Person) -> Refinement | None:
+        """Only the wide band is refined."""
         try:
             arrays = self._cached(person, REFINEMENT)
         except ModelError as error:
@@ -115,23 +93,44 @@ class Voices:
 
     def check(self, person: Person) -> None:
         """Raise `DamageError` unless all that is stored of a person reads as it was written."""
-        recorded.check(self._store, person)
+        recorded.check(self._store, person, self.model)
         self.refinement(person)
         try:
-            for kind in (_VECTOR, VOICE, _TEMPLATES):
-                self._cached(person, kind)
+            for kind, band in itertools.product(_KINDS, self.model.bands):
+                self._cached(person, _named(kind, band))
         except ModelError as error:
             raise DamageError(
                 f"{person.name}'s voiceprint in {self._store.home.voices} is damaged:"
                 " run rtverify engine --rebuild"
             ) from error
 
-    def _read(self, person: Person, kind: str) -> Arrays:
+    def _read(self, person: Person, kind: str, band: Band) -> Arrays:
         with suppress(ModelError):
-            if arrays := self._cached(person, kind):
+            if (arrays := self._cached(person, _named(kind, band))) is not None:
                 return arrays
-        return self.derive_stored(person).arrays()[kind]
+        return _arrays(self.derive_stored(person), band)[kind]
 
     def _cached(self, person: Person, kind: str) -> Arrays | None:
         data = self._store.cache.get(person.id, self.key, kind)
         return None if data is None else unpack(data, kind)
+
+
+def _named(kind: str, band: Band) -> str:
+    return kind if band is Band.WIDE else f"{band} {kind}"
+
+
+def _arrays(derived: Derived, band: Band) -> dict[str, Arrays]:
+    """By kind."""
+    kinds: dict[str, Arrays] = {kind: {} for kind in _KINDS}
+    if voice := derived.voices.get(band):
+        kinds[_VECTOR] = {"vector": voice.model.vector}
+        kinds[VOICE] = {
+            "mean_offsets": voice.model.mean_offsets.astype(np.float16),
+            "embeddings": voice.embeddings.astype(np.float16),
+            "own_scores": voice.own_scores,
+            "of_digits": voice.of_digits,
+            "contrasts": voice.contrasts,
+        }
+    if templates := derived.templates.get(band):
+        kinds[_TEMPLATES] = templates.arrays()
+    return kinds

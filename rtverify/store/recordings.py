@@ -94,6 +94,13 @@ class Recordings:
             self._database.write("DELETE FROM recordings WHERE id = ?", recording.id)
             self._cache.forget(person)
 
+    def people_by_door(self) -> dict[str, int]:
+        """How many people have been recorded at each door."""
+        query = (
+            "SELECT door, count(DISTINCT person) FROM recordings WHERE door NOT NULL GROUP BY door"
+        )
+        return dict(self._database.read(query))
+
     def count_with_audio(self) -> int:
         query = "SELECT count(*) FROM recordings WHERE feature_key IS NULL"
         return int(self._database.read(query)[0][0])

@@ -1,15 +1,18 @@
 """Fitting a calibration to trials: logistic regression, then thresholds from whole trajectories."""
 
+from typing import Any
+
 import numpy as np
 from msgspec.structs import astuple, replace
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from rtverify.errors import RtverifyError
 from rtverify.numeric.arrays import Flags, Floats
-from rtverify.training.trajectories import SITE_SIZES, WHOLE_SITE, Trials
+from rtverify.training.caution import fit_caution, fit_peer_model
+from rtverify.training.trajectories import WHOLE_SITE, Trials
 from rtverify.verify.calibration import RATES, SITE_ALONE, Calibration, Terms
 from rtverify.verify.policy import Policy
-from rtverify.verify.stopping import StoppingRule
 
 PRIOR = 0.03
 """Logistic regression is most exact near the threshold for this prior (Brümmer 2010)."""
@@ -17,32 +20,45 @@ PRIOR = 0.03
 SAFETY = 0.55
 """Thresholds aim at this share of the rate asked for, since other speakers will differ."""
 
-ONE_GROUP = 3.0
-"""No one condition may have more than this many times the rate."""
+ONE_CONDITION = 2.2
+"""No one condition may have more than this many times the rate. The promise is three times."""
 
 LEAST_ERRORS = 3
 LOST_TO_LOWER = 0.004
 """The share of members who would be accepted in the end, whom the lower threshold may cut short."""
 
+LOST_TO_PARTS = 0.008
+"""The same share, for whom a part of their answer may seem to be in another voice."""
+
 MOST_ROWS = 400_000
 
 
-def fit_calibration(trials: Trials, **shape: float) -> Calibration:
-    """Every number afresh, which takes several corpora, at sites of each of `SITE_SIZES`.
+def fit_calibration(
+    trials: Trials, alike: Flags, natural: Flags, mean_taken_off: float, **shape: Any
+) -> Calibration:
+    """Every number of the voice test afresh. That takes several corpora, at sites of every kind.
 
-    `shape` sets `power`, `trust` or `small_site_slope_share`, which are chosen and not fitted.
+    `alike` marks the trials of whole sites at which everybody enrolled at the door. `natural`
+    marks those of doors that are not made up to be hard. `shape` sets the numbers that are chosen
+    and not fitted.
+
+    So is how many times the impostors' mean is taken off a score. Logistic regression would take
+    off too little, since members score higher where impostors do.
     """
-    blank = replace(SITE_ALONE, least_seconds=0.75, least_others=0, **shape)
-    fitted = _with_prior(trials, blank)
-    some, columns = _some_looks(trials)
+    at_door = trials[alike]
+    fitted = _with_prior(at_door, replace(SITE_ALONE, least_seconds=0.75, least_others=0, **shape))
+    fitted = replace(fitted, peer_model=fit_peer_model(at_door, fitted.least_own))
+    some, columns = _some_looks(trials[alike & natural])
     terms = fitted.terms(some.looks.evidence, fitted.scale(some.statistics))
     rows = np.stack(
         [term[np.arange(len(columns)), columns] for term in np.broadcast_arrays(*astuple(terms))],
         axis=1,
     )
-    weights = logistic(rows, some.target, some.group * 100 + some.size)
-    fitted = replace(fitted, weights=Terms(*weights.tolist()), lower=-1e3)
-    fitted = with_uppers(fitted, _uppers_by_size(trials, fitted))
+    weights = Terms(*logistic(rows, some.target, some.condition).tolist())
+    weights = replace(weights, impostor_mean=-mean_taken_off * weights.score)
+    fitted = rescale(trials[alike & natural], replace(fitted, weights=weights, lower=-1e3))
+    fitted = replace(fitted, caution=fit_caution(trials, fitted, ONE_CONDITION))
+    fitted = with_uppers(fitted, fit_uppers(trials, fitted))
     return replace(fitted, lower=fit_lower(trials[trials.size == WHOLE_SITE], fitted))
 
 
@@ -54,7 +70,7 @@ def adapt_calibration(trials: Trials, proven: Calibration, threshold_margin: flo
     """
     wary = with_uppers(_with_prior(trials, proven), np.array(proven.uppers) + threshold_margin)
     fitted = rescale(trials, wary)
-    return with_uppers(fitted, np.maximum(fitted.uppers, _uppers_by_size(trials, fitted)))
+    return with_uppers(fitted, np.maximum(fitted.uppers, fit_uppers(trials, fitted)))
 
 
 def rescale(trials: Trials, base: Calibration) -> Calibration:
@@ -88,21 +104,17 @@ def scaled(base: Calibration, offset: float, slope: float) -> Calibration:
     )
 
 
-def with_uppers(calibration: Calibration, uppers: Floats) -> Calibration:
-    """Neither a lower rate nor a small site is ever given a laxer threshold."""
-    uppers = np.maximum.accumulate(np.maximum(uppers, uppers[-1]), axis=1)
-    return replace(calibration, uppers=tuple(map(tuple, uppers.tolist())))
-
-
-def _uppers_by_size(trials: Trials, calibration: Calibration) -> Floats:
-    return np.array([fit_uppers(trials[trials.size == size], calibration) for size in SITE_SIZES])
+def with_uppers(calibration: Calibration, uppers: ArrayLike) -> Calibration:
+    """A lower rate is never given a laxer threshold."""
+    return replace(calibration, uppers=tuple(np.maximum.accumulate(uppers).tolist()))
 
 
 def _with_prior(trials: Trials, calibration: Calibration) -> Calibration:
+    """The spread is that of an easy door. Any of a site's voices may widen it."""
     whole = trials[trials.size == WHOLE_SITE].statistics
     least_own = max(float(np.quantile(whole.own, 0.1)), 1e-3)
     ratios = whole.site_spread / np.maximum(whole.own, least_own) ** calibration.power
-    return replace(calibration, spread=float(np.median(ratios)), least_own=least_own)
+    return replace(calibration, spread=float(np.quantile(ratios, 0.2)), least_own=least_own)
 
 
 def _some_looks(trials: Trials) -> tuple[Trials, np.ndarray]:
@@ -141,37 +153,25 @@ def logistic(rows: Floats, target: Flags, group: np.ndarray) -> Floats:
     return np.asarray(weights / scale)
 
 
-def peaks(trials: Trials, calibration: Calibration) -> Floats:
-    """The highest settled threshold that each trial's voice would pass, at any look.
-
-    No other check is credited with stopping an impostor, so the rate holds without prompts too.
-    """
-    rule = StoppingRule(calibration, trials.statistics, Policy())
-    reading = rule.read(trials.looks)
-    passed = reading.llr - (reading.upper - rule.settled_upper)
-    return np.asarray(np.where(reading.long_enough, passed, -1e3).max(axis=1))
-
-
 def threshold(peak: Floats, rate: float) -> float:
     """What a share `rate` of these impostors pass.
 
     Past what they can show it rises by 1 for each factor of e, as for a true LLR (Wald 1945).
     """
-    ordered = np.sort(peak)[::-1]
     errors = min(max(LEAST_ERRORS, int(rate * len(peak))), len(peak) - 1)
     shown = max(errors, 1) / len(peak)
-    return float(ordered[errors] + 1e-3 + max(0, np.log(shown / rate)))
+    return float(-np.partition(-peak, errors)[errors] + 1e-3 + max(0, np.log(shown / rate)))
 
 
 def fit_uppers(trials: Trials, calibration: Calibration) -> list[float]:
     """The threshold for each of `RATES`."""
     impostors = trials[~trials.target]
-    peak = peaks(impostors, calibration)
-    groups = [peak[impostors.group == group] for group in np.unique(impostors.group)]
+    peak, condition = impostors.peaks(calibration), impostors.condition
+    groups = [peak[condition == one] for one in np.unique(condition)]
     return [
         max(
             threshold(peak, SAFETY * rate),
-            *(threshold(g, SAFETY * ONE_GROUP * rate) for g in groups),
+            *(threshold(g, ONE_CONDITION * rate) for g in groups),
         )
         for rate in RATES
     ]
@@ -186,3 +186,14 @@ def fit_lower(trials: Trials, calibration: Calibration) -> float:
     dips = np.where(before, members.llr(calibration) - shape, np.inf).min(axis=1)[accepted]
     # With few members' trials, their lowest dip is no guide to how low others' will go.
     return min(-1.0, -threshold(-dips, LOST_TO_LOWER)) if len(dips) else SITE_ALONE.lower
+
+
+def fit_part_margin(answers: Trials, calibration: Calibration) -> float:
+    """From answers to prompts: the strictest margin that costs members only `LOST_TO_PARTS`."""
+    members, lax = answers[answers.target], replace(calibration, part_margin=-1e3)
+    agreement = (
+        lax.agreement(members.looks.evidence, lax.scale(members.statistics)) + lax.part_margin
+    )
+    accepts = members.read(lax, Policy()).accepts
+    best = np.where(accepts, agreement, -np.inf).max(axis=1)
+    return float(np.quantile(best[accepts.any(axis=1)], LOST_TO_PARTS))

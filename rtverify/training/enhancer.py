@@ -15,7 +15,7 @@ from rtverify.errors import AudioError
 from rtverify.features.augmentation import Augmentation, in_room
 from rtverify.features.enhancer import BANDS, INPUTS, LOOKAHEAD, OUTPUTS, Context, Enhancer
 from rtverify.features.filterbank import power_spectra
-from rtverify.features.frontend import MEL
+from rtverify.features.frontend import FrontEndParameters
 from rtverify.features.noises import Random, coloured
 from rtverify.numeric.arrays import Floats, single
 
@@ -93,10 +93,10 @@ def _examples(
 
 def _scene(speech: Floats, augmentation: Augmentation, random: Random) -> Floats:
     """Rows of inputs and targets from one made-up scene. In some, nobody speaks."""
-    size = SCENE_SECONDS * RATE
+    size, mel = SCENE_SECONDS * RATE, FrontEndParameters(telephone=augmentation.telephone).mel
     start = random.integers(max(1, len(speech) - size))
     speech = coloured(speech[start : start + size], random, 2.5)
-    level = _level(MEL(power_spectra(speech)))
+    level = _level(mel(power_spectra(speech)))
     threshold = max(
         level.max() - 40 * _DB, min(np.quantile(level, 0.08) + 8 * _DB, level.max() - 20 * _DB)
     )
@@ -112,8 +112,9 @@ def _scene(speech: Floats, augmentation: Augmentation, random: Random) -> Floats
     )
     heard = heard + noise * speech.std() * 10 ** (-snr_db / 20)
 
-    energies, inputs = Context()(MEL(power_spectra(heard)))
-    wanted = MEL(power_spectra(clean))[:-LOOKAHEAD]
+    line = augmentation.line(random)
+    energies, inputs = Context()(mel(power_spectra(line(heard))))
+    wanted = mel(power_spectra(line(clean)))[:-LOOKAHEAD]
     energies, inputs = energies[LOOKAHEAD:], inputs[LOOKAHEAD:]
     share = np.exp(np.minimum(0, wanted - energies) / 2)
     present = (_level(wanted) > threshold) & (share.mean(axis=1) > 0.25)

@@ -20,6 +20,8 @@ from rtverify.store.roster import Person
 from rtverify.training.discriminative import METHODS, Task
 from rtverify.verify.engines import LinearEngine, SegmentSummary
 from rtverify.verify.gallery import Gallery, Refinement, anti_share
+from rtverify.verify.model import Band
+from rtverify.verify.repeats import without_repeats
 
 STEPS = (0.0, 0.005, 0.015, 0.05)
 """The step sizes tried. The first changes nothing.
@@ -61,16 +63,17 @@ def refine(site: Site, method: str, jobs: int | None = None, report: Report = si
     if not isinstance(engine, LinearEngine):
         raise RtverifyError(f"refine works on gmm and neural sites, and this one is {engine.name}")
     with store.transaction():
-        revision, people, gallery = store.facts.revision, backend.people(), backend.gallery
+        revision, gallery = store.facts.revision, backend.gallery(Band.WIDE)
+        people = [p for p in backend.people() if backend.voices.vector(p, Band.WIDE) is not None]
     members = [person for person in people if not person.guest and person.model == backend.key]
     if len(people) < LEAST_VOICES or not members:
         raise RtverifyError(
-            f"refine needs a member and {LEAST_VOICES} voices in all: enrol some guests"
+            f"refine needs a member and {LEAST_VOICES} wide-band voices in all: enrol some guests"
         )
     refiner = _Refiner(backend, engine, gallery, method)
 
     tested = []
-    sample = backend.representatives(members)
+    sample = backend.shuffled(members)[: engine.parameters.gallery_voices]
     for found in ordered_map(refiner.test, sample, jobs):
         tested.append(found)
         report("Trying step sizes", len(tested), len(sample))
@@ -138,14 +141,17 @@ class _Refiner:
         return _Tested(np.hstack(own), np.hstack(strangers))
 
     def finish(self, step: float, member: Person) -> Floats:
-        voice = self._voices.voice(member)
+        voice = self._voices.voice(member, Band.WIDE)
+        assert voice, "only those with a wide-band voice are refined"
         start = np.array([voice.model.vector, self._gallery.anti_model(member.id, voice).vector])
         theirs = _embeddings(itertools.chain(*self._summaries(member)))
         return self._train(start, theirs, self._gallery.rivals(member.id), step)
 
     def _summaries(self, member: Person) -> list[list[SegmentSummary]]:
         """For each of their segments, one for each copy."""
-        segments = self._voices.speech(member).segments
+        segments = without_repeats(
+            self._voices.model, self._voices.speech(member)[Band.WIDE].segments
+        )
         return [list(map(self._engine.summarise, segment.copies)) for segment in segments]
 
     def _embeddings_of(self, places: Ints) -> Floats:

@@ -62,7 +62,8 @@ def train_engine(
 
     Each of `parts` is cached apart, so that another choice among them reads nothing again.
     """
-    features = FeatureConfig(enhancer, FrontEndParameters(cepstra=recipe.cepstra))
+    front_end = FrontEndParameters(cepstra=recipe.cepstra, telephone=augmentation.telephone)
+    features = FeatureConfig(enhancer, front_end)
     for recordings in parts:
         shards.extract(recordings, features, augmentation, recipe.seed, cache)
     return Model(features, Trainer(recipe, shards).train(), DEFAULTS[recipe.kind], SITE_ALONE)
@@ -111,7 +112,10 @@ def train_to_file(
     *,
     new_enhancer: bool,
 ) -> Trained:
-    """`output` is written whole or not at all, and is never a site's own model."""
+    """`output` is written whole or not at all, and is never a site's own model.
+
+    It has the shipped model's half for the telephone band.
+    """
     site = Home(output.absolute().parent)
     if site.voices.exists() and output.absolute() == site.model:
         raise RtverifyError(f"{output} is a site's own model: choose another --output")
@@ -122,7 +126,7 @@ def train_to_file(
         else:
             enhancer = Model.load().features.enhancer
         done = train(recordings, recipe, enhancer, augmentation, shards, cache.absolute())
-        draft.write_bytes(done.model.to_bytes())
+        draft.write_bytes(replace(done.model, telephone=Model.load().telephone).to_bytes())
     return done
 
 
@@ -142,7 +146,7 @@ def _hold_out(by_speaker: dict[str, list[CorpusFile]], seed: int) -> list[str]:
 def voice_of(model: Model, clips: Iterable[Clip]) -> Voice:
     """As enrolment would make it, or else an `EnrolmentError`."""
     speech, _ = screened(model, gather(clips))
-    return Voice.of(model, speech.segments)
+    return Voice.of(model, speech[model.band].segments)
 
 
 def speech_of(recordings: list[CorpusFile], skipped: list[str]) -> Floats:

@@ -1,6 +1,5 @@
 """Attempts heard to their last look, so that any calibration can be run over them."""
 
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,9 +13,10 @@ from rtverify.verify.engines import Evidence
 from rtverify.verify.gallery import Gallery, Voiceprint
 from rtverify.verify.looks import Look, LookSchedule
 from rtverify.verify.model import Model
+from rtverify.verify.peers import Likenesses
 from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Limits, Policy
-from rtverify.verify.stopping import Reading, StoppingRule
+from rtverify.verify.stopping import Reading, StoppingRule, settled_upper
 from rtverify.verify.voice import Voice
 
 WHOLE_SITE = 0
@@ -68,7 +68,19 @@ class Trials:
         table = np.empty((len(paths), longest, len(paths[0].looks[0])), np.float32)
         for row, path in zip(table, paths, strict=True):
             row[:], row[: len(path.looks)] = path.looks[-1], path.looks
-        return cls(table, np.array([path.statistics for path in paths]), *map(np.array, labels))
+        statistics = np.array([(*p.statistics.likenesses, *p.statistics[1:]) for p in paths])
+        return cls(table, statistics, *map(np.array, labels))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+        longest = max(part.table.shape[1] for part in parts)
+        tables = [
+            part.table[:, np.arange(longest).clip(max=part.table.shape[1] - 1)] for part in parts
+        ]
+        labels = (
+            [getattr(part, name) for part in parts] for name in list(cls.__dataclass_fields__)[1:]
+        )
+        return cls(np.concatenate(tables), *map(np.concatenate, labels))
 
     def __len__(self) -> int:
         return len(self.target)
@@ -85,7 +97,16 @@ class Trials:
     @property
     def statistics(self) -> ScoreStatistics:
         """Each field has shape (trials, 1)."""
-        return ScoreStatistics(*self.statistics_table.T[..., None].astype(np.float32))
+        columns, size = (
+            self.statistics_table.T[..., None].astype(np.float32),
+            len(Likenesses._fields),
+        )
+        return ScoreStatistics(Likenesses(*columns[:size]), *columns[size:])
+
+    @property
+    def condition(self) -> Ints:
+        """A number for each group at each size of site."""
+        return self.group * (1 + max(SITE_SIZES)) + self.size
 
     def llr(self, calibration: Calibration) -> Floats:
         return np.asarray(calibration.llr(self.looks.evidence, calibration.scale(self.statistics)))
@@ -93,6 +114,15 @@ class Trials:
     def read(self, calibration: Calibration, policy: Policy) -> Reading:
         """What the door's own stopping rule makes of every look."""
         return StoppingRule(calibration, self.statistics, policy).read(self.looks)
+
+    def peaks(self, calibration: Calibration) -> Floats:
+        """The highest of a calibration's `uppers` that each trial's voice would pass, at any look.
+
+        No other check is credited with stopping an impostor, so the rate holds without prompts too.
+        """
+        reading = self.read(calibration, Policy())
+        passed = reading.llr - reading.upper + settled_upper(calibration, Policy())
+        return np.asarray(np.where(reading.long_enough, passed, -1e3).max(axis=1))
 
     def decide(self, calibration: Calibration, policy: Policy) -> tuple[Flags, Ints]:
         """Whether each is accepted, and at which look the rule stops."""
@@ -102,11 +132,20 @@ class Trials:
 
 
 class Utterance(NamedTuple):
-    """A recording of `speaker`, and the names that it is to claim."""
+    """A recording of `speaker`, the names that it is to claim, and any prompt that it answers."""
 
     read: Callable[[], Floats]
     speaker: str
     claims: Sequence[str]
+    prompt: str | None = None
+
+
+class Placed(NamedTuple):
+    """A member's voiceprint at a site of this `size`, whose trials count for `group`."""
+
+    voiceprint: Voiceprint
+    group: int
+    size: int
 
 
 def try_sites(
@@ -118,19 +157,39 @@ def try_sites(
     report: Report = silent,
 ) -> list[Labelled]:
     """Each claim, with `voices` cut into sites of each of `sizes`."""
-    voiceprints: dict[tuple[str, int], Voiceprint] = {}
+    placed: dict[str, list[Placed]] = {name: [] for name in voices}
     for size in sizes:
-        for site in cut_into_sites(list(voices), size):
-            gallery = Gallery(model.engine, {name: voices[name] for name in site})
-            for name in site:
-                voiceprints.setdefault((name, size), gallery.voiceprint(name, voices[name]))
+        for name, gallery in galleries(model, voices, size).items():
+            placed[name].append(Placed(gallery.voiceprint(name, voices[name]), group, size))
+    return try_placed(model, placed, utterances, report)
+
+
+def galleries(
+    model: Model, voices: Mapping[str, Voice], size: int, guests: Mapping[str, Voice] | None = None
+) -> dict[str, Gallery]:
+    """Each one's gallery, with `voices` cut into sites of `size` that all have the `guests`."""
+    found: dict[str, Gallery] = {}
+    for site in cut_into_sites(list(voices), size):
+        gallery = Gallery(model.engine, {**{name: voices[name] for name in site}, **(guests or {})})
+        found = dict.fromkeys(site, gallery) | found
+    return found
+
+
+def try_placed(
+    model: Model,
+    placed: Mapping[str, Sequence[Placed]],
+    utterances: Sequence[Utterance],
+    report: Report = silent,
+) -> list[Labelled]:
+    """Each claim, at each site where its member is `placed`."""
 
     def run(index: int) -> list[Labelled]:
         utterance, found = utterances[index], []
         pipeline = FeaturePipeline.of(model, utterance.read())
-        for name, size in itertools.product(utterance.claims, sizes):
-            path = trajectory(pipeline, voiceprints[name, size], Policy().limits)
-            found.append(Labelled(path, name == utterance.speaker, name, group, size))
+        for name in utterance.claims:
+            for voiceprint, group, size in placed[name]:
+                path = trajectory(pipeline, voiceprint, Policy().limits, utterance.prompt)
+                found.append(Labelled(path, name == utterance.speaker, name, group, size))
         return found
 
     rows = []

@@ -20,7 +20,8 @@ from rtverify.site.backend import Backend
 from rtverify.site.site import Site
 from rtverify.training import calibrate
 from rtverify.training.trajectories import Labelled, Trajectory, Trials, trajectory
-from rtverify.verify.calibration import OTHERS, RATES, Calibration
+from rtverify.verify.calibration import RATES, Calibration
+from rtverify.verify.model import Band
 from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Policy
 from rtverify.verify.stopping import settled_upper
@@ -49,10 +50,20 @@ class Tuning(msgspec.Struct):
 
 
 class Heard(NamedTuple):
-    """`tests_voice` is False where the member's own voice should be rejected, as in a replay."""
+    """`tests_voice` is False where the member's own voice should be rejected, as in a replay.
+
+    These are the trials of the `band` that most are in. So many more were in the `other_band`.
+    """
 
     trials: Trials
     tests_voice: Flags
+    band: Band = Band.WIDE
+    other_band: int = 0
+
+
+class _Attempt(NamedTuple):
+    band: Band
+    trajectory: Trajectory
 
 
 def hear_trials(
@@ -64,30 +75,37 @@ def hear_trials(
 ) -> Heard:
     """Each labelled trial that has speech, heard as the door would hear it, prompt and all."""
 
-    def hear(claimed: ClaimedVoice, pipeline: FeaturePipeline, prompt: str | None) -> Trajectory:
-        if claimed.model is not backend.model:
+    def hear(claimed: ClaimedVoice, pipeline: FeaturePipeline, prompt: str | None) -> _Attempt:
+        claimed, pipeline = claimed.in_band(pipeline)
+        band = claimed.model.band
+        if claimed.model is not backend.model.bands.get(band):
             raise RtverifyError("a trial claims somebody who is still under an earlier model")
-        return trajectory(pipeline, claimed.voiceprint, site.settings.limits, prompt)
+        return _Attempt(
+            band, trajectory(pipeline, claimed.voiceprint, site.settings.limits, prompt)
+        )
 
-    def refuse(code: str, message: str) -> Trajectory:
+    def refuse(code: str, message: str) -> _Attempt:
         raise RtverifyError(message)
 
-    rows, tests_voice, groups = [], [], dict[str, int]()
-    runner = Runner(site, hear, refuse, Trajectory)
-    for trial, path in runner.run((trial for trial in trials if trial.label), jobs, report):
+    rows, tests_voice, bands, groups = [], [], [], dict[str, int]()
+    runner = Runner(site, hear, refuse, _Attempt)
+    for trial, (band, path) in runner.run((t for t in trials if t.label), jobs, report):
         if path.looks:
             label = meaning(trial.label or "")
             group = groups.setdefault(label, len(groups))
             rows.append(Labelled(path, label == TARGET, name_key(trial.speaker), group))
             tests_voice.append(label not in OWN_VOICE_LABELS)
+            bands.append(band)
     if not rows:
         raise RtverifyError("no trial has both speech and a label, such as target or nontarget")
-    return Heard(Trials.of(rows), np.array(tests_voice))
+    band = max(Band, key=bands.count)
+    kept = np.array([other is band for other in bands])
+    return Heard(Trials.of(rows)[kept], np.array(tests_voice)[kept], band, int((~kept).sum()))
 
 
 def tune(heard: Heard, now: Calibration, policy: Policy) -> Tuning:
     """Refit `now`, the calibration in use, to the trials of the voice; and judge it on them all."""
-    trials, tests_voice = heard
+    trials, tests_voice = heard.trials, heard.tests_voice
     speaker = np.unique(trials.speaker, return_inverse=True)[1]
     fold = assign_folds(speaker.tolist(), FOLDS)
     folds = [fold == number for number in np.unique(fold)]
@@ -135,24 +153,36 @@ def refit(trials: Trials, now: Calibration, policy: Policy) -> Calibration:
     """
     offset, slope = calibrate.fit_scale(trials, now)
     same = calibrate.scaled(now, offset, slope)
-    uppers = np.array(same.uppers)
-    others, impostors = float(np.max(trials.statistics.others)), trials[~trials.target]
-    peak = calibrate.peaks(impostors, same)
-    supported = len(peak) >= _needed(_rate_asked(policy))
+    supported = int((~trials.target).sum()) >= _needed(_rate_asked(policy))
+    if supported and policy.bayes_odds is None:
+        same = _with_rise_for_all(trials, same)
+    uppers, peak = np.array(same.uppers), trials[~trials.target].peaks(same)
     for column, (rate, fitted) in enumerate(
         zip(RATES, calibrate.fit_uppers(trials, same), strict=True)
     ):
-        here = float(same.settled_upper(rate, others))
         enough = supported and len(peak) >= _needed(rate)
-        wanted = fitted if enough else max(here, min(fitted, float(peak.max()) + 0.5))
-        uppers[:, column] = np.maximum(uppers[:, column] - here, 0) + wanted
+        shown = min(fitted, float(peak.max()) + 0.5)
+        uppers[column] = fitted if enough else max(uppers[column], shown)
     tuned = calibrate.with_uppers(same, uppers)
     if supported or policy.bayes_odds is None:
         return tuned
     # Costs fix the threshold as an LLR, so a new scale of LLRs can lower it by itself.
-    sizes = np.arange(OTHERS[-1] + 1)
-    before = offset + slope * settled_upper(now, policy, sizes)
-    return now if np.any(settled_upper(tuned, policy, sizes) < before) else tuned
+    before = offset + slope * settled_upper(now, policy)
+    return now if settled_upper(tuned, policy) < before else tuned
+
+
+def _with_rise_for_all(trials: Trials, calibration: Calibration) -> Calibration:
+    """With the caution that all these members are under moved into the thresholds themselves.
+
+    Else tuning would cancel it there, and they would fall too far once the site had more voices.
+    """
+    rise, caution = (
+        float(calibration.rise(calibration.scale(trials.statistics)).min()),
+        calibration.caution,
+    )
+    caution = msgspec.structs.replace(caution, bias=caution.bias - rise / calibration.weights.score)
+    raised = calibrate.with_uppers(calibration, np.array(calibration.uppers) + rise)
+    return msgspec.structs.replace(raised, caution=caution)
 
 
 def _rate_asked(policy: Policy) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 
 from rtverify.verify.engines import Evidence
 from rtverify.verify.parameters import Number, Positive, Share, Size
+from rtverify.verify.peers import Likenesses, PeerModel, Peers
 
 RATES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
-OTHERS = (0, 1, 4, 7)
-"""The false-accept rates, and the numbers of other voices, for which a threshold is kept."""
+"""The false-accept rates for which a threshold is kept."""
 
 Row = Annotated[tuple[Number, ...], msgspec.Meta(min_length=len(RATES), max_length=len(RATES))]
 
@@ -26,6 +26,7 @@ class ScoreStatistics(NamedTuple):
     deviation for the `others`' speech, and `site_impostor` and `site_spread` those of all members.
     """
 
+    likenesses: Likenesses
     others: int
     own: float
     impostor: float = 0.0
@@ -47,22 +48,42 @@ class Terms(msgspec.Struct, frozen=True):
 
     score_by_duration: Number
 
-    site_knowledge: Number
-    """From 0 at a site with no other voices, towards 1 at a large one."""
-
     impostor_mean: Number
-    """What the site's other voices score, in the same units, times `site_knowledge`."""
+    """What the site's other voices score, in the same units, as far as they stand for impostors."""
 
     frame_llr: Number
-    """The mean of log p(frame | target) - log p(frame | anti-model), over the same deviation."""
+    """The mean of log p(frame | target) - log p(frame | anti-model), over the same deviation.
+
+    It is not compensated for the session, so it counts only as far as the anti-model has peers.
+    """
+
+
+class Caution(msgspec.Struct, frozen=True):
+    """What the upper threshold rises by where a member's impostors are unknown; or each weight.
+
+    The rise is counted in impostors' standard deviations.
+    """
+
+    bias: Number
+
+    forecast: Number
+    """What a peer is foretold to score."""
+
+    digits: Number
+    """The share of the member's speech that is digits, which overstate the impostors' spread."""
 
 
 class ImpostorScale(NamedTuple):
-    """What a member's scores are measured against."""
+    """What a member's scores are measured against.
+
+    `under_anti` is what the anti-model takes off their own score, and so off a peer's.
+    """
 
     spread: Any
-    knowledge: Any
     mean: Any
+    peers: Peers
+    seen: Likenesses
+    under_anti: Any
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,6 +93,8 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     """
 
     weights: Terms
+    peer_model: PeerModel
+    caution: Caution
 
     spread: Size
     power: Share
@@ -82,22 +105,38 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     """How much of that a large site's own spread replaces."""
 
     trust_voices: Positive = 3.0
-    """With this many other voices, the site's own figures count for half of what they can."""
+    """With this many peers, the site's own figures count for half of what they can."""
 
     usual_seconds: Positive = 3.0
     enough_seconds: Positive = 6.0
     """More speech than this adds nothing to the `duration` term."""
 
-    uppers: Annotated[tuple[Row, ...], msgspec.Meta(min_length=len(OTHERS), max_length=len(OTHERS))]
+    peer_counts: tuple[Size, Positive] = (2.5, 5.0)
+    unseen_scores: tuple[Size, Positive] = (0.9, 1.6)
+    most_likenesses: tuple[Size, Positive] = (1.0, 2.0)
+    """A site comes to know a member's impostors as their peers rise through the first range.
+
+    It ceases to as a peer's unseen score, in standard deviations, rises through the second; or the
+    other voices' likeness through the third, where the engine can hardly tell anybody apart.
+    """
+
+    least_caution: Size = 0.0
+    """Another language, or other words, can make impostors more alike than any forecast says."""
+
+    drowned_likeness: Share = 0.33
+    drowned_caution: Size = 0.0
+    """A peer's forecast beyond that share of the member's own score adds this many times itself to
+    the caution. The member's voice is then a small part of their model, as in a crowd's babble."""
+
+    uppers: Row
     settled_seconds: Positive = 4.0
-    """The upper threshold at its lowest, by `OTHERS` and `RATES`; and when it is lowest."""
+    """The upper threshold at its lowest, for each of `RATES`; and when it is lowest."""
 
     upper_slope: Size
     """How much higher it is for each factor of e less speech."""
 
-    small_site_slope_share: Share
     late_slope_share: Share = 0.6
-    """The share of that slope at a site of one or two voices; and as it rises again."""
+    """The share of that slope with which it rises again."""
 
     lower: Number
     lower_slope: Size
@@ -105,6 +144,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
 
     least_gap: Size = 3.0
     """The lower threshold stays this far under the lowest upper one."""
+
+    part_margin: Number = 0.0
+    """The weakest part of an answer must be so many standard deviations above a peer's score."""
 
     least_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=10)] = 0.75
     least_others: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -116,47 +158,79 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         return not self.least_others
 
     def scale(self, statistics: ScoreStatistics) -> ImpostorScale:
-        knowledge = statistics.others / (statistics.others + self.trust_voices)
+        peers = self.peer_model.peers(statistics.likenesses, statistics.others, self.least_own)
+        by_peers, by_all = (n / (n + self.trust_voices) for n in (peers.count, statistics.others))
         expected = self.spread * np.maximum(statistics.own, self.least_own) ** self.power
-        seen_variance = (statistics.spread**2 + statistics.site_spread**2) / 2
-        variance = expected**2 + self.trust * knowledge * (seen_variance - expected**2)
-        mean = (statistics.impostor + statistics.site_impostor) / 2
-        return ImpostorScale(np.sqrt(variance) + 1e-9, knowledge, mean)
+        excess = (statistics.spread**2 + statistics.site_spread**2) / 2 - expected**2
+        # Any voice may widen the spread, and only a peer may narrow it.
+        variance = expected**2 + self.trust * np.maximum(by_peers * excess, by_all * excess)
+        mean = by_all * (statistics.impostor + statistics.site_impostor) / 2
+        seen = statistics.likenesses
+        spread, under_anti = np.sqrt(variance) + 1e-9, seen.own - statistics.own
+        return ImpostorScale(spread, mean, peers, seen, under_anti)
 
     def terms(self, evidence: Evidence, scale: ImpostorScale) -> Terms:
         seconds = np.minimum(evidence.speech_seconds, self.enough_seconds)
         duration, score = np.log(seconds / self.usual_seconds), evidence.score / scale.spread
+        known = self.known(scale)
         return Terms(
             bias=1.0,
             duration=duration,
             score=score,
             score_by_duration=duration * score,
-            site_knowledge=scale.knowledge,
-            impostor_mean=scale.knowledge * scale.mean / scale.spread,
-            frame_llr=evidence.mean_frame_llr / scale.spread,
+            impostor_mean=known * scale.mean / scale.spread,
+            frame_llr=known * evidence.mean_frame_llr / scale.spread,
         )
 
     def llr(self, evidence: Evidence, scale: ImpostorScale) -> Any:
-        weights, terms = map(msgspec.structs.astuple, (self.weights, self.terms(evidence, scale)))
-        return sum(weight * term for weight, term in zip(weights, terms, strict=True))
+        return _weighted_sum(self.weights, self.terms(evidence, scale))
 
-    def settled_upper(self, rate: float, others: Any) -> Any:
-        by_size = [np.interp(-np.log(rate), -np.log(RATES), row) for row in self.uppers]
-        return np.interp(others, OTHERS, by_size) + max(0.0, float(np.log(RATES[-1] / rate)))
+    def agreement(self, evidence: Evidence, scale: ImpostorScale) -> Any:
+        """Below zero if a part of the speech is in another voice than the rest."""
+        above = evidence.weakest_part - scale.mean - scale.peers.unseen_score
+        return above / scale.spread - self.part_margin
+
+    def known(self, scale: ImpostorScale) -> Any:
+        """From 0 to 1: how far the site's other voices stand for this member's impostors."""
+        enough = np.interp(scale.peers.count, self.peer_counts, (0, 1))
+        seen = np.interp(scale.peers.unseen_score / scale.spread, self.unseen_scores, (1, 0))
+        distinct = np.interp(scale.seen.mean, self.most_likenesses, (1, 0))
+        return enough * seen * distinct
+
+    def caution_terms(self, scale: ImpostorScale) -> Caution:
+        return Caution(1.0, scale.peers.forecast / scale.spread, scale.seen.digits)
+
+    def rise(self, scale: ImpostorScale) -> Any:
+        """How much higher this member's upper threshold is than one whose impostors are known."""
+        wanted = _weighted_sum(self.caution, self.caution_terms(scale))
+        drowned = np.maximum(scale.peers.forecast - self.drowned_likeness * scale.seen.own, 0)
+        unknown = 1 - self.known(scale)
+        more = (unknown * self.drowned_caution * drowned - scale.under_anti) / scale.spread
+        return unknown * np.maximum(wanted + more, self.least_caution) * self.weights.score
+
+    def settled_upper(self, rate: float) -> float:
+        beyond = max(0.0, float(np.log(RATES[-1] / rate)))
+        return float(np.interp(-np.log(rate), -np.log(RATES), self.uppers)) + beyond
+
+
+def _weighted_sum(weights: msgspec.Struct, terms: msgspec.Struct) -> Any:
+    pairs = zip(msgspec.structs.astuple(weights), msgspec.structs.astuple(terms), strict=True)
+    return sum(weight * term for weight, term in pairs)
 
 
 SITE_ALONE = Calibration(
-    weights=Terms(-7.0, 0.0, 2.0, 0.0, 0.0, -2.6, 0.0),
+    weights=Terms(-7.0, 0.0, 2.0, 0.0, -2.6, 0.0),
+    peer_model=PeerModel(by_own=0.3),
+    caution=Caution(0.0, 1.0, 0.0),
     spread=0.0,
     power=0.0,
     least_own=0.0,
     trust=0.8,
-    uppers=((1.0, 3.0, 5.0, 7.0, 11.0),) * len(OTHERS),
+    uppers=(1.0, 3.0, 5.0, 7.0, 11.0),
     upper_slope=2.5,
-    small_site_slope_share=0.0,
     lower=-4.0,
     lower_slope=2.0,
     least_seconds=1.5,
-    least_others=OTHERS[-1],
+    least_others=7,
 )
 """For a model of which nothing is known: it counts only the site's own standard deviations."""

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.numeric.arrays import Floats, Ints, single
+from rtverify.numeric.arrays import Flags, Floats, Ints, single
 from rtverify.verify.calibration import ScoreStatistics
 from rtverify.verify.checks.templates import DigitTemplates
 from rtverify.verify.engines import Engine, SpeakerModel
+from rtverify.verify.peers import Likenesses
 from rtverify.verify.voice import Voice
 
 
@@ -32,9 +33,13 @@ class Refinement(NamedTuple):
 
 
 class Voiceprint(NamedTuple):
-    """What an attempt's checks are given. `hypotheses` are as the engine's scorer takes them."""
+    """What an attempt's checks are given.
+
+    `hypotheses` are as the engine's scorer takes them. `vectors` are the target's and the anti's.
+    """
 
     hypotheses: Any
+    vectors: Floats
     statistics: ScoreStatistics
     templates: DigitTemplates | None = None
 
@@ -56,6 +61,7 @@ class Gallery:
         sizes = [len(voice.embeddings) for voice in voices.values()]
         self.owner = np.repeat(np.arange(len(voices)), sizes)
         self._of_digits = np.concatenate([voice.of_digits for voice in voices.values()])
+        self._contrasts = np.concatenate([voice.contrasts for voice in voices.values()])
         offsets = np.sum([voice.model.mean_offsets for voice in voices.values()], axis=0)
         self._total = SpeakerModel(self.vectors.sum(axis=0), offsets)
         # No model is ever scored on speech that it was made from.
@@ -87,26 +93,29 @@ class Gallery:
         rivals = self.rivals(id_)
         by_digits = prompted and voice.of_digits.any()
         counted = voice.of_digits if by_digits else np.ones_like(voice.of_digits)
+        columns = (voice.own_scores, voice.contrasts, voice.of_digits)
+        alone = Likenesses(*(float(column[counted].mean()) for column in columns))
         if not len(rivals):
-            return ScoreStatistics(0, float(voice.own_scores[counted].mean()))
+            return ScoreStatistics(alone, 0, alone.own)
         if id_ in self.voices:
             index = self.ids.index(id_)
-            impostors = self._impostors[index]
+            scores, impostors = self._scores[index], self._impostors[index]
             under_rivals = self._scores[rivals][:, self.owner == index]
         else:
-            crowd = self._scores.sum(axis=0)
-            impostors = self._less_anti(self._scores_under(voice), crowd, len(rivals))
+            scores, crowd = self._scores_under(voice), self._scores.sum(axis=0)
+            impostors = self._less_anti(scores, crowd, len(rivals))
             under_rivals = self._engine.scores(self.vectors, voice.embeddings)
         under_anti = anti_share(self._engine, len(rivals)) * under_rivals.mean(axis=0)
         own = float((voice.own_scores - under_anti)[counted].mean())
         alike = self._of_digits | (not prompted)
         theirs = alike & np.isin(self.owner, rivals)
         if not theirs.any():
-            return ScoreStatistics(0, own)
+            return ScoreStatistics(alone, 0, own)
         here = impostors[theirs]
         site = self._impostors[self._foreign & alike] if len(self.ids) > 1 else here
         figures = (here.mean(), here.std(), site.mean(), site.std())
-        return ScoreStatistics(len(np.unique(self.owner[theirs])), own, *map(float, figures))
+        likenesses, others = self._likenesses(alone, scores, theirs), np.unique(self.owner[theirs])
+        return ScoreStatistics(likenesses, len(others), own, *map(float, figures))
 
     def usual_score(self, id_: str, voice: Voice) -> float:
         """What other people's speech scores under `voice`: the site's, else the cohort's."""
@@ -128,7 +137,19 @@ class Gallery:
             statistics = refinement.moved(statistics)
             target = target._replace(vector=refinement.target)
             anti = anti._replace(vector=refinement.anti)
-        return Voiceprint(self._engine.hypotheses(target, anti), statistics, templates)
+        vectors = np.stack([target.vector, anti.vector])
+        return Voiceprint(self._engine.hypotheses(target, anti), vectors, statistics, templates)
+
+    def _likenesses(self, alone: Likenesses, scores: Floats, counted: Flags) -> Likenesses:
+        """`scores` are those of all the gallery's segments under a member's model."""
+        _, owner, sizes = np.unique(self.owner[counted], return_inverse=True, return_counts=True)
+        likeness = (np.bincount(owner, scores[counted]) / sizes / max(alone.own, 1e-6)).clip(-1, 1)
+        contrasts = np.bincount(owner, self._contrasts[counted]) / sizes
+        return alone._replace(
+            mean=float(likeness.mean()),
+            mean_square=float(np.square(likeness).mean()),
+            others_contrast=float(np.average(contrasts, weights=np.maximum(likeness, 1e-6))),
+        )
 
     def _scores_under(self, voice: Voice) -> Floats:
         scores: Floats = self._engine.scores(voice.model.vector[None], self.embeddings)[0]

@@ -41,6 +41,7 @@ class LookSchedule:
         self._pipeline, self._limits = pipeline, limits
         self._voice = VoiceCheck(pipeline, voiceprint)
         self._checks: list[Check] = [self._voice]
+        self._prompted = prompt is not None
         if prompt is not None:
             assert voiceprint.templates, "a prompt needs the member's digits"
             self._checks.append(PromptCheck(pipeline, voiceprint.templates, prompt))
@@ -85,4 +86,8 @@ class LookSchedule:
         objections = (check.objection(frames, self.state, ended) for check in self._checks)
         objection = next(filter(None, objections), None)
         evidence, seconds = self._voice.evidence(frames), self.state.audio_seconds
+        if self._prompted and objection is None:
+            evidence = evidence._replace(
+                weakest_part=self._voice.weakest_part(frames, evidence.score)
+            )
         return Look(evidence, seconds, objection is None, request.last, objection)

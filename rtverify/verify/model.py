@@ -1,6 +1,7 @@
 """A model: its features, its engine with the cohort, its calibration, and its parameters.
 
-Its file holds every number that shapes a score. Nothing in it is pickled.
+It may hold a second model, for the telephone band. Its file holds every number that shapes a score.
+Nothing in it is pickled.
 """
 
 import functools
@@ -8,6 +9,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +21,7 @@ from rtverify.features.enhancer import Enhancer
 from rtverify.features.frontend import FeatureConfig, FrontEndParameters
 from rtverify.models.cohort import Cohort
 from rtverify.models.network import Network
-from rtverify.numeric.arrays import pack, unpack
+from rtverify.numeric.arrays import Arrays, pack, unpack
 from rtverify.verify import format_1
 from rtverify.verify.calibration import SITE_ALONE, Calibration
 from rtverify.verify.engines import Engine
@@ -41,6 +43,14 @@ _FAULTS = (
 )
 
 
+_TELEPHONE_PREFIX = "telephone_"
+
+
+class Band(StrEnum):
+    WIDE = "wide"
+    TELEPHONE = "telephone"
+
+
 class Header(msgspec.Struct):
     format: int
     engine: Literal["gmm", "vq", "gaussian", "neural"]
@@ -57,13 +67,29 @@ class Model:
     parameters: Parameters
     calibration: Calibration
     credits: str = ""
+    telephone: "Model | None" = None
+
+    @property
+    def band(self) -> Band:
+        return Band.TELEPHONE if self.features.parameters.telephone else Band.WIDE
+
+    @property
+    def bands(self) -> dict[Band, "Model"]:
+        """The model for each band that it hears."""
+        return {model.band: model for model in (self, self.telephone) if model}
 
     def to_bytes(self) -> bytes:
+        arrays = self._arrays()
+        if self.telephone:
+            arrays |= {_TELEPHONE_PREFIX + k: v for k, v in self.telephone._arrays().items()}
+        return pack(arrays)
+
+    def _arrays(self) -> Arrays:
         name: Any = self.engine.name
         front_end = self.features.parameters
         header = Header(FORMAT, name, front_end, self.parameters, self.calibration, self.credits)
         arrays = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
-        return pack(arrays | self.features.enhancer.arrays() | self.engine.arrays())
+        return arrays | self.features.enhancer.arrays() | self.engine.arrays()
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "Model":
@@ -93,8 +119,8 @@ class Model:
 class ModelFile:
     """A model file of any format so far, read but not yet joined to its network."""
 
-    def __init__(self, data: bytes, name: str) -> None:
-        self.name, self._arrays = name, unpack(data, name)
+    def __init__(self, data: bytes | Arrays, name: str) -> None:
+        self.name, self._arrays = name, unpack(data, name) if isinstance(data, bytes) else data
         with self._explained():
             fields = msgspec.json.decode(self._arrays["header"].tobytes(), type=dict[str, Any])
             if fields["format"] > FORMAT:
@@ -117,7 +143,22 @@ class ModelFile:
             if header.engine != "neural":  # parts that do not fit fail here, and not at the door
                 frames = np.eye(4, 2 * header.front_end.cepstra, dtype=np.float32)
                 engine.speaker_model(engine.summarise(frames).statistics)
-        return Model(self.features, engine, header.parameters, header.calibration, header.credits)
+            telephone = self._telephone(network)
+        rest = (header.parameters, header.calibration, header.credits)
+        return Model(self.features, engine, *rest, telephone)
+
+    def _telephone(self, network: Network | None) -> Model | None:
+        arrays = {
+            name.removeprefix(_TELEPHONE_PREFIX): array
+            for name, array in self._arrays.items()
+            if name.startswith(_TELEPHONE_PREFIX)
+        }
+        if not arrays:
+            return None
+        model = ModelFile(arrays, self.name).model(network)
+        if model.band is not Band.TELEPHONE or self.header.front_end.telephone:
+            raise ValueError("its bands are mixed up")
+        return model
 
     def _engine(self, network: Network | None) -> Engine[Any]:
         arrays, parameters = self._arrays, self.header.parameters.engine
@@ -144,7 +185,8 @@ def feature_key(features: FeatureConfig, parameters: Parameters) -> str:
     """The same for two models if each can use the enrolment features that the other made."""
     enrolment = parameters.enrolment
     copies = (enrolment.noisy_copies, enrolment.digit_copies, enrolment.noisy_snr_db)
-    key = hashlib.sha256(msgspec.json.encode((features.parameters, copies)))
+    line = enrolment.line_hz if features.parameters.telephone else None
+    key = hashlib.sha256(msgspec.json.encode((features.parameters, copies, line)))
     for layer in features.enhancer.layers:
         key.update(layer.tobytes())
     return key.hexdigest()

@@ -12,6 +12,7 @@ class Reason(StrEnum):
     MATCH = "match"
     WRONG_VOICE = "wrong_voice"
     WRONG_DIGITS = "wrong_digits"
+    MIXED_VOICES = "mixed_voices"
     UNDECIDED = "undecided"
     TOO_LITTLE_SPEECH = "too_little_speech"
     NO_SPEECH = "no_speech"
@@ -36,11 +37,12 @@ ADVICE: dict[str, str] = {
     Reason.MATCH: "the voice is the member's",
     Reason.WRONG_VOICE: "the voice is not the member's",
     Reason.WRONG_DIGITS: "the digits said were not the prompt",
+    Reason.MIXED_VOICES: "a part of the answer was not in the member's voice",
     Reason.UNDECIDED: "the evidence reached neither threshold: speak for longer, or nearer",
     Reason.TOO_LITTLE_SPEECH: "there was too little speech to judge",
     Reason.NO_SPEECH: "nobody spoke",
     Reason.NOT_SPEECH: "the sound was not speech",
-    Reason.NARROW_BAND: "the sound has nothing above 4 kHz: record at 16 kHz or more",
+    Reason.NARROW_BAND: "the member has no voiceprint for the telephone band: see rtverify doctor",
     Reason.CANCELLED: "the claim was cancelled",
     Reason.WAIT: "too many failures have started a wait: see rtverify waits",
     Reason.INPUT_FAILED: "the microphone failed, was muted or lost audio: run rtverify doctor",

@@ -26,8 +26,20 @@ class SpeechParameters(Struct, frozen=True, kw_only=True):
     least_odds: Number = 1.5
     least_variety: Size = 1.8
 
+    least_treble_db: Number = -24.0
+    least_treble_deviation_db: Size = 1.3
+    """Speech with less of either is narrow-band: see `Treble`."""
+
+    hiss_treble_db: Number = -12.0
+    """Noise can hide a first word's treble. So there, steady treble must also be below this."""
+
     def admits(self, odds: float, variety: float) -> bool:
         return odds >= self.least_odds and variety >= self.least_variety
+
+    def is_narrow_band(self, level_db: float, deviation_db: float, *, brief: bool) -> bool:
+        steady = deviation_db < self.least_treble_deviation_db
+        is_hiss = steady and (level_db < self.hiss_treble_db or not brief)
+        return level_db < self.least_treble_db or is_hiss
 
 
 class EngineParameters(Struct, frozen=True, kw_only=True):
@@ -57,6 +69,13 @@ class EngineParameters(Struct, frozen=True, kw_only=True):
     anti_voices: Positive = 2.0
     """With this many other voices, the site has half of that share."""
 
+    parts: Annotated[int, Meta(ge=2, le=10)] = 3
+    part_share: Annotated[float, Meta(ge=0.2, le=0.8)] = 0.4
+    """An answer to a prompt is also scored in so many overlapping parts, each this share of it."""
+
+    part_gain_weight: Size = 2.0
+    """How much what a part adds to the score of the rest counts, beside its own score."""
+
     gallery_voices: Count = 40
     """A larger site is represented by this many of its voices, so that a claim costs no more."""
 
@@ -66,6 +85,12 @@ class EnrolmentParameters(Struct, frozen=True, kw_only=True):
     digit_copies: Copies = 2
     noisy_snr_db: tuple[Number, Number] = (8.0, 18.0)
     """A door is noisier than an enrolment, so models and templates are also made from copies."""
+
+    line_hz: tuple[Positive, Positive] = (300.0, 3400.0)
+    """Wide-band speech is enrolled for the telephone band through a line that passes this."""
+
+    repeat_correlation: Share = 0.72
+    """Two stretches that are more alike are one recording, which counts once: see `repeats.py`."""
 
     segment_frames: Count = 300
     least_segments: Count = 3

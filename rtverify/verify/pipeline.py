@@ -1,30 +1,40 @@
 """All that is worked out from an attempt's audio before any claim is considered."""
 
-from rtverify.audio.steps import whole_steps
+import numpy as np
+
+from rtverify.audio.steps import STEP, whole_steps
 from rtverify.features.endpointer import Endpointer, EndpointerState
 from rtverify.features.frame_store import FrameStore
 from rtverify.features.frontend import FrontEnd, batches
-from rtverify.features.quality import is_narrow_band, speechiness
+from rtverify.features.quality import speechiness, treble
 from rtverify.numeric.arrays import Floats
-from rtverify.verify.model import Model
+from rtverify.verify.model import Band, Model
+from rtverify.verify.speech import evenly
+
+LEAD_STEPS = 30
+"""The telephone band is heard from this long before the speech, for the noise floor's sake."""
 
 
 class FeaturePipeline:
     """Samples become frames, the endpointer finds the speech, and the engine accumulates it.
 
     `states` has one entry for each step from when speech has begun. Until then nothing piles up.
+    If that speech is narrow-band, `telephone` hears it too, under the model for that band.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, first_step: int = 0) -> None:
         speech = model.parameters.speech
         self.model = model
-        self.endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames)
-        self.frames = FrameStore()
+        self.endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames, first_step)
+        self.frames = FrameStore(first_step)
         self.accumulator = model.engine.accumulator()
         self.states: list[EndpointerState] = []
+        self.telephone: FeaturePipeline | None = None
         self._front_end = FrontEnd(model.features)
+        self._recent = np.empty(0, np.float32)
         self._is_speech: dict[int, bool] = {}
         self._is_narrow_band: dict[int, bool] = {}
+        self._parts: dict[int, tuple[Floats, Floats]] = {}
 
     @classmethod
     def of(cls, model: Model, samples: Floats) -> "FeaturePipeline":
@@ -44,6 +54,10 @@ class FeaturePipeline:
             frames = self.frames.all()
         if self.states:
             self.accumulator.add(frames.features[frames.speech])
+        if self.telephone:
+            self.telephone.feed(samples)
+        elif self.model.telephone and not had_begun:
+            self._choose_band(self.model.telephone, samples)
 
     def is_speech(self, count: int) -> bool:
         """Whether the first `count` frames that passed for speech are speech, taken together."""
@@ -53,9 +67,34 @@ class FeaturePipeline:
         return self._is_speech[count]
 
     def is_narrow_band(self, count: int) -> bool:
+        """Whether the first `count` frames of speech are too narrow for this pipeline's model."""
+        if self.model.band is Band.TELEPHONE:
+            return False
         if count not in self._is_narrow_band:
-            self._is_narrow_band[count] = is_narrow_band(self.frames.all(), count)
+            found, speech = treble(self.frames.all(), count), self.model.parameters.speech
+            self._is_narrow_band[count] = speech.is_narrow_band(*found, brief=True)
         return self._is_narrow_band[count]
+
+    def parts(self, count: int) -> tuple[Floats, Floats]:
+        """For each part of the first `count` frames of speech: its embedding, and the rest's."""
+        if count not in self._parts:
+            engine, frames = self.model.engine, self.frames.all()
+            features = frames.features[frames.speech][:count]
+            size, parts, rests = round(engine.parameters.part_share * count), [], []
+            for start in evenly(count - size + 1, engine.parameters.parts):
+                rows = slice(start, start + size)
+                parts.append(engine.summarise(features[rows]).embedding)
+                rests.append(engine.summarise(np.delete(features, rows, axis=0)).embedding)
+            self._parts[count] = np.array(parts), np.array(rests)
+        return self._parts[count]
+
+    def _choose_band(self, telephone: Model, samples: Floats) -> None:
+        """It is chosen once, by the first speech, so that an attempt has one chance and not two."""
+        self._recent = np.concatenate([self._recent[-LEAD_STEPS * STEP :], samples])
+        if self.states and self.is_narrow_band(self.states[0].speech_frames):
+            first_step = max(0, self.states[0].step - LEAD_STEPS)
+            self.telephone = FeaturePipeline(telephone, first_step)
+            self.telephone.feed(self._recent[(first_step - self.endpointer.state.step) * STEP :])
 
 
 class Pipelines:

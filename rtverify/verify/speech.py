@@ -8,12 +8,13 @@ import numpy as np
 from rtverify.audio import FRAME_RATE, RATE
 from rtverify.audio.steps import STEP
 from rtverify.features import noises
-from rtverify.features.augmentation import Augmentation, in_room, mixed
+from rtverify.features.augmentation import Augmentation, Line, in_room, mixed
 from rtverify.features.filterbank import HOP
 from rtverify.features.frontend import DELAY, Frames
+from rtverify.features.quality import treble
 from rtverify.numeric.arrays import Floats, Ints, single
 from rtverify.verify.challenge import DIGITS
-from rtverify.verify.model import Model
+from rtverify.verify.model import Band, Model
 from rtverify.verify.parameters import EnrolmentParameters
 
 DIGIT_FRAMES = range(12, 151)
@@ -22,6 +23,9 @@ DIGIT_FRAMES = range(12, 151)
 WORD_PAUSE_FRAMES = 22
 SHORTEST_SEGMENT_FRAMES = 50
 NOISE_STRETCH = 5 * RATE // 2
+LINE_STRETCH = 20 * RATE
+
+_ABOUT = 0.7  # each band has its own speech detector
 
 
 class Clip(NamedTuple):
@@ -69,12 +73,20 @@ class Speech(NamedTuple):
         return all(self.takes)
 
 
+BandSpeech = dict[Band, Speech]
+"""The same recordings in each band that a model hears. Narrow-band ones are empty in the wide."""
+
+
 class Analysis(NamedTuple):
-    """Of `clips` heard one after another. Nothing of use was found in those named as `unused`."""
+    """Of `clips` heard one after another, in their own `band` and in any that is narrower.
+
+    `frames` are in their own band. Nothing of use was found in the clips named as `unused`.
+    """
 
     clips: list[Clip]
+    band: Band
     frames: Frames
-    speech: Speech
+    speech: BandSpeech
     unused: list[str]
 
 
@@ -83,6 +95,28 @@ def analyse(model: Model, clips: Sequence[Clip]) -> list[Analysis]:
     talk = [clip for clip in clips if clip.digit is None]
     digits = _in_rounds([clip for clip in clips if clip.digit is not None])
     return [_analyse_together(model, group) for group in (talk, digits) if group]
+
+
+def joined_by_band(model: Model, parts: Iterable[BandSpeech]) -> BandSpeech:
+    parts = list(parts)
+    return {band: Speech.joined(p[band] for p in parts if band in p) for band in model.bands}
+
+
+def thinned_by_band(model: Model, speech: BandSpeech) -> BandSpeech:
+    return {b: part.thinned(model.bands[b].parameters.enrolment) for b, part in speech.items()}
+
+
+def fullest(speech: BandSpeech) -> Speech:
+    """That of the widest band which has about as much of it as any."""
+    most = max(part.seconds for part in speech.values())
+    return next(part for part in speech.values() if part.seconds >= _ABOUT * most)
+
+
+def is_narrow_band(model: Model, frames: Frames) -> bool:
+    """Whether a recording's `frames` are too narrow for `model`."""
+    if model.band is Band.TELEPHONE or not frames.speech.any():
+        return False
+    return model.parameters.speech.is_narrow_band(*treble(frames), brief=False)
 
 
 def word_in(frames: Frames) -> Ints:
@@ -105,30 +139,52 @@ def _in_rounds(clips: list[Clip]) -> list[Clip]:
 
 
 def _analyse_together(model: Model, clips: list[Clip]) -> Analysis:
-    parameters, of_digits = model.parameters.enrolment, clips[0].digit is not None
     centred = [single(clip.samples - clip.samples.mean()) for clip in clips]
     joined = np.concatenate([*centred, np.zeros(STEP, np.float32)])
+    frames = model.features.of(joined)
+    if model.telephone and is_narrow_band(model, frames):
+        model = model.telephone
+        frames = model.features.of(joined)
+    own, unused = _speech(model, clips, joined, frames)
+    speech = {model.band: own}
+    if telephone := model.telephone:
+        sent = _down_line(joined, telephone.parameters.enrolment)
+        speech[Band.TELEPHONE], _ = _speech(telephone, clips, sent, telephone.features.of(sent))
+    return Analysis(clips, model.band, frames, speech, unused)
+
+
+def _speech(
+    model: Model, clips: list[Clip], joined: Floats, frames: Frames
+) -> tuple[Speech, list[str]]:
+    """From the `frames` of the `joined` clips; and the names of those that were of no use."""
+    parameters, of_digits = model.parameters.enrolment, clips[0].digit is not None
     copies = max(parameters.noisy_copies, parameters.digit_copies if of_digits else 0)
-    heard = [model.features.of(samples) for samples in _with_copies(joined, copies, parameters)]
+    heard = [frames, *map(model.features.of, _noisy_copies(joined, copies, parameters))]
     segments = _segments(heard[: 1 + parameters.noisy_copies], parameters, of_digits)
 
     takes: list[list[Floats]] = [[] for _ in DIGITS]
     unused = []
-    ends = np.cumsum([0, *map(len, centred)]) // HOP + DELAY
+    ends = np.cumsum([0, *(len(clip.samples) for clip in clips)]) // HOP + DELAY
     for clip, start, end in zip(clips, ends, ends[1:], strict=False):
-        rows = start + word_in(heard[0].select(slice(start, end)))
+        rows = start + word_in(frames.select(slice(start, end)))
         if not len(rows) or (of_digits and len(rows) not in DIGIT_FRAMES):
             unused.append(clip.name)
         elif clip.digit is not None:
             takes[clip.digit].append(_as_stored(np.array([copy.mfcc[rows] for copy in heard])))
-    return Analysis(clips, heard[0], Speech(segments, takes), unused)
+    return Speech(segments, takes), unused
 
 
-def _with_copies(samples: Floats, copies: int, parameters: EnrolmentParameters) -> Iterable[Floats]:
-    """`samples`, then copies in noise, every other one also in a room. Always the same ones."""
+def _down_line(samples: Floats, parameters: EnrolmentParameters) -> Floats:
+    """At a level that suits G.711, however quiet the recording."""
+    scaled = samples * (0.5 / max(float(np.abs(samples).max()), 1e-9))
+    stretches = np.array_split(scaled, 1 + len(samples) // LINE_STRETCH)
+    return np.concatenate([Line(*parameters.line_hz)(stretch) for stretch in stretches])
+
+
+def _noisy_copies(samples: Floats, count: int, parameters: EnrolmentParameters) -> Iterable[Floats]:
+    """Every other one is also in a room. They are always the same ones."""
     random = np.random.default_rng(0)
-    yield samples
-    for copy in range(copies):
+    for copy in range(count):
         stretches = []
         for stretch in np.array_split(samples, max(1, len(samples) // NOISE_STRETCH)):
             sound = in_room(stretch, Augmentation().room(random)) if copy % 2 else stretch

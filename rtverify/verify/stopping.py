@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.verify.calibration import OTHERS, Calibration, ScoreStatistics
+from rtverify.verify.calibration import Calibration, ScoreStatistics
 from rtverify.verify.looks import Look
 from rtverify.verify.outcome import Reason
 from rtverify.verify.policy import FALSE_ACCEPT_RANGE, Policy
@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     lower: Any
     upper: Any
     long_enough: Any
+    one_voice: Any
     accepts: Any
     stops: Any
 
@@ -37,19 +38,19 @@ class StoppingRule:
         searched: int = 1,
     ) -> None:
         self.calibration = calibration
-        self.settled_upper = settled_upper(calibration, policy, statistics.others, searched)
         self._scale = calibration.scale(statistics)
-        shares = (calibration.small_site_slope_share, 1)
-        self._early_share = np.interp(statistics.others, OTHERS[1:3], shares)
+        rise = calibration.rise(self._scale)
+        self.settled_upper = settled_upper(calibration, policy, searched) + rise
 
     def read(self, look: Look) -> Reading:
         seconds = look.evidence.speech_seconds
         llr = self.calibration.llr(look.evidence, self._scale)
         lower, upper = self.thresholds(seconds)
         long_enough = seconds >= self.calibration.least_seconds
-        accepts = (llr >= upper) & long_enough & look.cleared
+        one_voice = self.calibration.agreement(look.evidence, self._scale) >= 0
+        accepts = (llr >= upper) & long_enough & one_voice & look.cleared
         stops = accepts | (llr <= lower) | look.last
-        return Reading(llr, lower, upper, long_enough, accepts, stops)
+        return Reading(llr, lower, upper, long_enough, one_voice, accepts, stops)
 
     def thresholds(self, seconds: Any) -> tuple[Any, Any]:
         """The lower and the upper threshold after `seconds` of speech.
@@ -59,7 +60,7 @@ class StoppingRule:
         """
         calibration = self.calibration
         lateness = np.log(seconds / calibration.settled_seconds)
-        rise = np.maximum(-self._early_share * lateness, calibration.late_slope_share * lateness)
+        rise = np.maximum(-lateness, calibration.late_slope_share * lateness)
         shortness = np.minimum(0, np.log(seconds / calibration.usual_seconds))
         lower = np.minimum(
             calibration.lower + calibration.lower_slope * shortness,
@@ -76,16 +77,17 @@ def reason_for(look: Look, reading: Reading) -> Reason:
         return Reason.TOO_LITTLE_SPEECH
     if look.objection is not Reason.NOT_SPEECH and (reading.llr < 0 or not look.last):
         return Reason.WRONG_VOICE
+    if reading.llr >= reading.upper and not reading.one_voice:
+        return Reason.MIXED_VOICES
     return look.objection or Reason.UNDECIDED
 
 
-def settled_upper(calibration: Calibration, policy: Policy, others: Any, searched: int = 1) -> Any:
-    """With costs, the Bayes threshold; and either way a higher one at a site with few voices.
+def settled_upper(calibration: Calibration, policy: Policy, searched: int = 1) -> float:
+    """For a member whose impostors are known. With costs, it is the Bayes threshold.
 
     No costs give a laxer threshold than the loosest false-accept rate does.
     """
     if policy.bayes_odds is None:
-        return calibration.settled_upper(policy.rate / searched, others)
-    here, large = (calibration.settled_upper(policy.rate, size) for size in (others, OTHERS[-1]))
-    bayes = math.log(policy.bayes_odds * searched) + here - large
-    return np.maximum(bayes, calibration.settled_upper(FALSE_ACCEPT_RANGE[1] / searched, others))
+        return calibration.settled_upper(policy.rate / searched)
+    loosest = calibration.settled_upper(FALSE_ACCEPT_RANGE[1] / searched)
+    return max(math.log(policy.bayes_odds * searched), loosest)

@@ -23,11 +23,21 @@ _NOTHING = np.empty(0, np.float32)
 
 
 class ClaimedVoice(NamedTuple):
-    """All that it takes to weigh speech against one member."""
+    """All that it takes to weigh speech against one member, in the band of `model`.
+
+    `telephone` is the same for narrow-band speech, if that is another band and they have it.
+    """
 
     model: Model
     voiceprint: Voiceprint
     rule: StoppingRule
+    telephone: "ClaimedVoice | None" = None
+
+    def in_band(self, pipeline: FeaturePipeline) -> tuple["ClaimedVoice", FeaturePipeline]:
+        """The claim and the pipeline for the band of the speech that `pipeline` has heard."""
+        if self.telephone and pipeline.telephone:
+            return self.telephone, pipeline.telephone
+        return self, pipeline
 
 
 class Verifier:
@@ -44,11 +54,10 @@ class Verifier:
         prompt: str | None = None,
         pipeline: FeaturePipeline | None = None,
     ) -> None:
-        self.pipeline = pipeline or FeaturePipeline(claimed.model)
         self.history: list[tuple[Look, Reading]] = []
-        self._rule, self._prompted = claimed.rule, prompt is not None
+        self._limits, self._prompt, self._prompted = limits, prompt, prompt is not None
         self._steps = StepBuffer()
-        self._schedule = LookSchedule(self.pipeline, claimed.voiceprint, limits, prompt)
+        self._weigh(claimed, pipeline or FeaturePipeline(claimed.model))
         self._wait_steps = sys.maxsize
         if limits.wait_seconds is not None:
             self._wait_steps = round(limits.wait_seconds * FRAME_RATE / STEP_FRAMES)
@@ -100,9 +109,17 @@ class Verifier:
         """What the LLR would be after all the speech heard. Ask only once it has ended."""
         return _rounded(self._rule.read(self._schedule.whole()).llr) if self.started else None
 
+    def _weigh(self, claimed: ClaimedVoice, pipeline: FeaturePipeline) -> None:
+        self._claimed, self._rule, self.pipeline = claimed, claimed.rule, pipeline
+        self._schedule = LookSchedule(pipeline, claimed.voiceprint, self._limits, self._prompt)
+
     def _advance(self, *, ended: bool) -> Decision | None:
         if self._silent_steps >= self._wait_steps:
             return self.stop(self._why_no_speech())
+        claimed, pipeline = self._claimed.in_band(self.pipeline)
+        if pipeline is not self.pipeline:
+            self._weigh(claimed, pipeline)
+            return self._advance(ended=ended)
         for look in self._schedule.due(ended=ended):
             reading = self._rule.read(look)
             self.history.append((look, reading))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtverify.features.quality import contrast
 from rtverify.numeric.arrays import Flags, Floats, single
 from rtverify.verify.engines import SpeakerModel
 from rtverify.verify.model import Model
@@ -14,13 +15,15 @@ from rtverify.verify.speech import Segment, evenly
 class Voice(NamedTuple):
     """`embeddings` are of some of their segments, and `of_digits` says which of those are digits.
 
-    `own_scores` has each one's score under a model that was made without it.
+    `own_scores` has each one's score under a model that was made without it, and `contrasts`
+    how clear each is.
     """
 
     model: SpeakerModel
     embeddings: Floats
     own_scores: Floats
     of_digits: Flags
+    contrasts: Floats
 
     @classmethod
     def of(cls, model: Model, segments: Sequence[Segment]) -> "Voice":
@@ -37,9 +40,11 @@ class Voice(NamedTuple):
         ]
         vectors = np.array([engine.speaker_model(rest.sum(axis=0)).vector for rest in without])
         growth = (len(segments) / max(len(segments) - 1, 1)) ** parameters.growth
+        cepstra = (model.features.cepstra_of(segments[at].copies[0]) for at in kept)
         return cls(
             engine.speaker_model(statistics.sum(axis=0)),
             embeddings,
             single(np.diag(engine.scores(vectors, embeddings)) * growth),
             np.array([segments[at].of_digits for at in kept]),
+            single(np.array(list(map(contrast, cepstra)))),
         )

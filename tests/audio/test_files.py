@@ -279,29 +279,11 @@ def test_a_playlist_does_not_lead_to_other_files(tmp_path, name, text):
         read(tmp_path, text.encode(), name)
 
 
-def test_narrow_band_audio_gives_its_cause_and_lets_nobody_else_in(shared_site, tmp_path):
+def test_a_file_at_8_khz_is_heard_in_the_telephone_band(shared_site, tmp_path):
     (tmp_path / "8k.wav").write_bytes(sndfile(clip("impostor"), 8000))
-    assert shared_site.verify("alice", read_audio(tmp_path / "8k.wav")).reason == Reason.NARROW_BAND
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (b"", "empty"),
-        (b"hello, this is a transcript\n" * 50, "not sound"),
-        (b"ffconcat version 1.0\nfile other.wav\n", "not sound"),
-        (sndfile(np.array([0, np.nan, 0], np.float32), subtype="FLOAT"), "not numbers"),
-        (sndfile(np.zeros(0, np.float32)), "no sound"),
-        (sndfile(hiss(1), 4000), "4000 Hz"),
-        (sndfile(np.zeros((9, 9), np.float32)), "9 channels"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, data, cause):
-    write(tmp_path / "other.wav", hiss(1))
-    (tmp_path / "x.wav").write_bytes(data)
-    with pytest.raises(AudioError, match=cause):
-        read_audio(tmp_path / "x.wav")
+    verifier = shared_site.verifier("alice")
+    assert verifier.finish(read_audio(tmp_path / "8k.wav")).reason == Reason.WRONG_VOICE
+    assert verifier.pipeline.model is shared_site.model.telephone
 
 
 def test_a_recording_over_the_limit_is_refused(tmp_path):

@@ -29,7 +29,8 @@ def test_each_commands_help_has_an_example(run, command):
         "watch --events tcp://127.0.0.1:1",
     ],
 )
-def test_quick_commands_load_nothing_numerical(home, arguments):
+def test_quick_commands_load_nothing_numerical(run, home, arguments):
+    run("members")  # it measures the doors once, as the command to enrol would have
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *RTVERIFY[1:], *arguments.split()],
         capture_output=True,
@@ -69,11 +70,12 @@ def test_a_claim_with_no_daemon_is_an_error(run, home):
 
 
 def test_a_first_enrolment_says_what_the_site_lacks(run, empty_home):
-    said = run("enroll", "alice", CLIPS / "member/enrol.opus").stderr
-    assert "stricter" in said and "--guest" in said and "no digits" in said
+    assert "no digits" in run("enroll", "alice", CLIPS / "member/enrol.opus").stderr
     assert [(p["name"], p["digits"]) for p in json.loads(run("members", "--json").stdout)] == [
         ("alice", False)
     ]
+    said = run("enroll", "alice", CLIPS / "member/digits", "--door", "front").stderr
+    assert "stricter with alice" in said and "Enrolling 7 more" in said
 
 
 def test_limits_on_a_member_show_and_bite(run, home):

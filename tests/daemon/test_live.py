@@ -220,13 +220,15 @@ def test_the_readmes_door_admits_a_lone_members_real_speech_and_not_a_strangers(
     player.kill()
     terminal.answer(lambda digits: sound.play(answer(digits)))
     serve(env=sound.env).door(working)
-    for speaker, outcome in (
-        (member, r"accept after.*\s+exit=0"),
-        (stranger, r"reject.*\s+exit=1"),
-    ):
+
+    def claim(speaker):
         terminal.run("claim", "alice")
         prompt = terminal.shows(r"Say: ([\d ]+)")[1].split()
         player = sound.play(np.concatenate([take(speaker, digit, 6) for digit in prompt]))
-        terminal.shows(r"exit=\d")
-        assert re.search(outcome, terminal.screen), terminal.screen
+        code = terminal.shows(r"(?s)(accept|reject) after.*exit=(\d)").groups()
         player.wait()
+        return code
+
+    # A lone member's threshold is strict, and the prompt is random: they may need another try.
+    assert any(claim(member) == ("accept", "0") for _ in range(3)), terminal.screen
+    assert claim(stranger) == ("reject", "1"), terminal.screen

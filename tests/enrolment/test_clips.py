@@ -5,6 +5,7 @@ from rtverify import Clip
 from rtverify.enrolment.clips import gather, read_clips
 from rtverify.enrolment.screening import screened
 from rtverify.errors import EnrolmentError
+from rtverify.verify.model import Band
 from tests.speech import CLIPS, RATE, clip
 
 
@@ -14,10 +15,10 @@ def short_limit(monkeypatch):
 
 
 def test_digits_listed_after_too_much_talk_are_used(shared_site):
-    talk = [Clip(clip("member", "enrol"))] * 6
+    talk = [Clip(clip("member", "enrol")[skipped:]) for skipped in range(6)]
     digits = list(read_clips([CLIPS / "member/digits"]))
     heard, warnings = screened(shared_site.model, gather(talk + digits))
-    assert sum(map(len, heard.takes)) == len(digits)
+    assert sum(map(len, heard[Band.WIDE].takes)) == len(digits)
     assert any(warning.startswith("Only the first") for warning in warnings)
 
 

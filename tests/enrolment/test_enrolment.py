@@ -3,13 +3,13 @@ import shutil
 import msgspec
 import numpy as np
 import pytest
-import soxr
 
 from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_clips
-from rtverify.enrolment.guided import odd_takes
+from rtverify.enrolment.takes import odd_takes
 from rtverify.errors import EnrolmentError
 from rtverify.features import noises
 from rtverify.verify.checks.templates import features_of_take
+from rtverify.verify.model import Band
 from tests.rig import stored_blobs
 from tests.speech import CLIPS, RATE, clip, hiss, write
 
@@ -23,9 +23,8 @@ IVY = clip("impostor", "enrol")
         (hiss(20, 0.1), "only (noise|silence)"),
         (noises.music(20 * RATE, np.random.default_rng(0)) / 20, "only noise"),
         (IVY[: 3 * RATE], "needs 5 s"),
-        (soxr.resample(soxr.resample(IVY, RATE, 8000), 8000, RATE), "nothing above 4 kHz"),
     ],
-    ids=["silence", "hiss", "music", "short", "telephone"],
+    ids=["silence", "hiss", "music", "short"],
 )
 def test_what_cannot_make_a_voiceprint_is_refused_even_by_force(site, samples, cause):
     with pytest.raises(EnrolmentError, match=cause):
@@ -113,7 +112,7 @@ def test_a_folder_of_digits_must_have_all_ten(site, tmp_path):
 
 
 def test_a_take_of_the_wrong_digit_is_noticed(shared_site):
-    speech = shared_site.backend().voices.speech(shared_site.roster.get("alice"))
+    speech = shared_site.backend().voices.speech(shared_site.roster.get("alice"))[Band.WIDE]
     parameters, digits = shared_site.model.parameters.prompt, [at // 3 for at in range(30)]
     sounds = [features_of_take(take[0], parameters) for digit in speech.takes for take in digit]
     assert odd_takes(digits, sounds) == []

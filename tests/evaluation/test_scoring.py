@@ -6,6 +6,7 @@ import pytest
 from rtverify import enroll, read_clips
 from rtverify.evaluation import runner
 from rtverify.evaluation.claimed import ClaimedRecordings
+from rtverify.verify.model import Band
 from tests.speech import CLIPS, hiss, write
 
 
@@ -97,7 +98,9 @@ def test_only_a_recordings_own_speaker_is_left_out_of_its_rivals(site):
     enroll(site, "Gus again", read_clips([CLIPS / "guest/enrol.opus"]), force=True)
     recordings = ClaimedRecordings(site.backend())
     rivals = {
-        voice: recordings.voiceprint(str(CLIPS / voice / "enrol.opus")).statistics.others
+        voice: recordings.voiceprints(str(CLIPS / voice / "enrol.opus"))[
+            Band.WIDE
+        ].statistics.others
         for voice in ("impostor", "member", "guest")
     }
     assert rivals == {"impostor": 3, "member": 2, "guest": 1}
@@ -116,3 +119,21 @@ def test_a_member_named_like_a_recording_can_be_claimed(score, site):
     enroll(site, "ivy.au", read_clips([CLIPS / "impostor/enrol.opus"]))
     lines = score(["ivy.au impostor/attempt.opus", "gone.wav impostor/attempt.opus"], code=2)
     assert [line["reason"] for line in lines] == ["match", "unreadable"]
+
+
+def test_a_named_door_admits_only_those_who_may_use_it(run, home, tmp_path):
+    (home / "settings.toml").write_text("false_accept = 0.01\n[doors.front]\n[doors.back]\n")
+    (tmp_path / "list").write_text(f"alice {CLIPS}/member/attempt.opus")
+    run("members", "set", "alice", "--door", "front")
+    assert '"accept"' in run("score", tmp_path / "list", "--door", "FRONT").stdout
+    assert '"not_allowed"' in run("score", tmp_path / "list", "--door", "back", code=2).stdout
+    assert "no door named" in run("score", tmp_path / "list", "--door", "side", code=2).stderr
+    run("verify", "alice", CLIPS / "member/attempt.opus", "--door", "front")
+    run("verify", "alice", CLIPS / "member/attempt.opus", "--door", "back", code=2)
+
+
+def test_a_second_answer_that_was_not_asked_for_is_not_heard(run, home, tmp_path):
+    first = f"alice {CLIPS}/member/attempt.opus target 47291"
+    (tmp_path / "list").write_text(f"{first}\n{first} {CLIPS}/member/said/4.opus 80356\n")
+    one, two = run("score", tmp_path / "list").stdout.splitlines()
+    assert one == two

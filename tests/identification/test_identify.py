@@ -5,16 +5,17 @@ import pytest
 from rtverify import RtverifyError, Site
 from rtverify.identification.losses import read_losses
 from rtverify.identification.search import identify
-from tests.speech import CLIPS, reader, readers
+from tests.speech import CLIPS, colleague, colleagues
 
 
-def test_members_are_named_and_strangers_are_nobody(library):
-    with Site(library) as site:
-        found = [identify(site, reader(name)[1][0]) for name in readers(16)]
-        one, all_ = (site.claim(readers(1)[0], searched=n).rule.thresholds(5.0)[1] for n in (1, 8))
-    assert sum(f.speaker == name for f, name in zip(found, readers(8), strict=False)) >= 6
+def test_members_are_named_and_strangers_are_nobody(office):
+    members, strangers = colleagues()[:12], colleagues()[12:20]
+    with Site(office) as site:
+        found = [identify(site, colleague(name)[1]) for name in members + strangers]
+        one, all_ = (site.claim(members[0], searched=n).rule.thresholds(5.0)[1] for n in (1, 8))
+    assert sum(f.speaker == name for f, name in zip(found, members, strict=False)) >= 6
     assert all(
-        f.speaker in (name, None) for f, name in zip(found, readers(8) + [None] * 8, strict=True)
+        f.speaker in (name, None) for f, name in zip(found, members + [None] * 8, strict=True)
     )
     assert sum(c.posterior for c in found[0].candidates) == pytest.approx(1)
     assert all_ > one + 1

@@ -128,9 +128,10 @@ def assert_decides_as_it_did(run, released, site):
         for text in (printed[f"{site} score"], run("score", folder / "trials").stdout)
     )
     assert {line["decision"] for line in then if line["label"] == "target"} == {"accept"}
-    for old, new in zip(then, now, strict=True):
-        for key in ("reason", "decided_at", "llr", "final_llr"):
-            assert new[key] == pytest.approx(old[key], abs=2e-3), (key, old)
+    assert [line["decision"] for line in now] == [line["decision"] for line in then]
+    # The evidence is as it was. Only what is expected of impostors has changed.
+    alice = [(a["final_llr"], b["final_llr"]) for a, b in zip(then, now, strict=True)][:4]
+    assert np.corrcoef(np.transpose(alice))[0, 1] > 0.999
 
 
 @pytest.mark.parametrize("restored", [False, True], ids=["site", "backup"])
@@ -150,6 +151,14 @@ def test_a_tuned_and_refined_site_decides_as_it_did(run, released, copy_of, site
     )
     assert all(old.items() <= new.items() for old, new in people)
     assert "as enrolled" in run("refine", "--undo").stdout
+
+
+def test_it_is_cautious_with_a_member_whose_impostors_it_does_not_know(run, copy_of):
+    copy_of("gmm")
+    run("tune", "--undo")
+    with Site() as site:
+        claimed = site.claim("alice")
+    assert claimed.rule.settled_upper > claimed.rule.calibration.settled_upper(0.001) + 0.5
 
 
 def test_its_log_and_its_key_file_still_work(run, released, copy_of, serve):

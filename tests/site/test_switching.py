@@ -16,7 +16,7 @@ from rtverify.site.making import choose_model, make_site
 from rtverify.store.home import Home
 from rtverify.store.models import Models
 from rtverify.store.store import Store
-from rtverify.verify.model import Model
+from rtverify.verify.model import Band, Model
 from tests.needs import need_campplus
 from tests.rig import assert_dies
 from tests.speech import CLIPS, clip, hiss, say_digits
@@ -113,7 +113,7 @@ def test_features_alone_move_to_a_model_that_hears_alike(run, home, other_gmm, t
 
 def test_a_tuning_is_not_lost_unasked(run, home, other_gmm):
     with Site() as site:
-        site.backend().set_calibration(site.model.calibration)
+        site.backend().calibrations[Band.WIDE] = site.model.calibration
     assert "tuning" in run("engine", "--model", other_gmm, code=2, stdin="").stderr
     assert "tuning" not in run("engine", "gmm").stderr
 

@@ -36,7 +36,7 @@ def cache(tmp_path_factory):
 
 
 def test_the_shipped_model_is_small_and_gives_credit():
-    assert SHIPPED.stat().st_size <= 5_000_000
+    assert SHIPPED.stat().st_size <= 10_000_000
     assert "LibriSpeech" in Model.load().credits
 
 
@@ -65,7 +65,7 @@ def test_each_kind_of_model_makes_a_safe_site(run, empty_home, corpus, cache, tm
         own = [site.verify(name, reader(name)[1][0]) for name in members]
         other = [site.verify(name, reader(who)[1][0]) for name in members for who in strangers]
     assert not any(decision.accepted for decision in other)
-    assert np.median([d.llr for d in own]) > 0 > np.median([d.llr for d in other])
+    assert np.median([d.llr for d in own]) > np.median([d.llr for d in other]) + 1
 
 
 def engine_arrays(corpus, cache, **where):

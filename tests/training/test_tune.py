@@ -11,6 +11,7 @@ from rtverify.training.calibrate import scaled, with_uppers
 from rtverify.training.tune import hear_trials, tune
 from rtverify.verify.engines import Evidence
 from rtverify.verify.looks import Look
+from rtverify.verify.model import Band
 from rtverify.verify.policy import Policy
 from rtverify.verify.stopping import StoppingRule
 from tests.speech import clip, hiss, reader, readers, say_digits, write
@@ -48,7 +49,7 @@ def llr():
 def assert_sees_the_doors_decisions(site, path):
     heard = hear_trials(site, site.backend(), read_trials(path)).trials
     lines = list(score(site, read_trials(path)))
-    accepted, at = heard.decide(site.backend().calibration, site.settings)
+    accepted, at = heard.decide(site.backend().calibrations[Band.WIDE], site.settings)
     assert accepted.tolist() == [line.decision == "accept" for line in lines]
     decided_at = heard.looks.audio_seconds[np.arange(len(at)), at]
     np.testing.assert_allclose(decided_at, [line.decided_at for line in lines], rtol=1e-6)
@@ -98,7 +99,10 @@ def test_tune_shows_first_asks_survives_enrolment_and_can_be_undone(run, library
     assert llr() != before
     with Site() as site:
         enroll(site, "newcomer", [Clip(reader(readers(25)[-1])[0])])
-        assert site.backend().calibration.weights.score == found["calibration"]["weights"]["score"]
+        assert (
+            site.backend().calibrations[Band.WIDE].weights.score
+            == found["calibration"]["weights"]["score"]
+        )
         site.roster.remove("newcomer")
     run("tune", "--undo")
     assert llr() == before

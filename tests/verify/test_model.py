@@ -14,7 +14,7 @@ from rtverify.verify import format_1
 from rtverify.verify.checks.digit_search import DigitSearch
 from rtverify.verify.checks.templates import DigitTemplates
 from rtverify.verify.gallery import Gallery
-from rtverify.verify.model import KNOWN_NETWORKS, SHIPPED, Header, Model, ModelFile
+from rtverify.verify.model import KNOWN_NETWORKS, SHIPPED, Band, Header, Model, ModelFile
 from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.voice import Voice
 from tests.speech import CLIPS, say_digits
@@ -26,8 +26,9 @@ def names(fields, prefix=""):
 
 
 @pytest.mark.parametrize("path", [SHIPPED, *KNOWN_NETWORKS], ids=lambda path: path.name)
-def test_no_number_is_left_to_a_default_in_the_code(path):
-    stored = msgspec.json.decode(unpack(path.read_bytes(), "")["header"].tobytes())
+@pytest.mark.parametrize("header", ["header", "telephone_header"])
+def test_no_number_is_left_to_a_default_in_the_code(path, header):
+    stored = msgspec.json.decode(unpack(path.read_bytes(), "")[header].tobytes())
     every = set(names(msgspec.to_builtins(msgspec.convert(stored, Header))))
     assert set(names(stored)) == every
 
@@ -37,7 +38,6 @@ def test_no_number_is_left_to_a_default_in_the_code(path):
             "power",
             "least_own",
             "trust",
-            "uppers",
             "haste",
             "small_haste",
             "lower",
@@ -45,7 +45,12 @@ def test_no_number_is_left_to_a_default_in_the_code(path):
         ],
         0,
     )
-    first_calibration |= {"weights": [0] * 6, "least_seconds": 1, "least_others": 0}
+    first_calibration |= {
+        "weights": [0] * 6,
+        "uppers": [[0]],
+        "least_seconds": 1,
+        "least_others": 0,
+    }
     first = {"format": 1, "engine": "gmm", "cepstra": 20, "credits": ""}
     assert set(names(format_1.upgrade_header(first | {"calibration": first_calibration}))) >= every
 
@@ -56,13 +61,13 @@ def outcome():
 
     def outcome(model):
         model = ModelFile(model.to_bytes(), "").model()
-        speech, prompt = speech_in(model, clips), model.parameters.prompt
+        speech, prompt = speech_in(model, clips)[Band.WIDE], model.parameters.prompt
         voiceprint = Gallery(model.engine, {}).voiceprint("", Voice.of(model, speech.segments))
         pipeline = FeaturePipeline.of(model, say_digits("member", "47291"))
         search = DigitSearch(DigitTemplates.from_takes(speech.takes, prompt), "47291", prompt)
         search.add(pipeline.frames.all())
         evidence = pipeline.accumulator.scorer(voiceprint.hypotheses)(200)
-        return np.array([*evidence, *search.margins, search.heard_prompt])
+        return np.array([*evidence[:3], *search.margins, search.heard_prompt])
 
     return outcome
 

@@ -19,7 +19,7 @@ from rtverify.site.download import CAMPPLUS
 from rtverify.verify import model as models
 from tests.needs import need_campplus
 from tests.rig import RTVERIFY
-from tests.speech import CLIPS, clip, hiss, pcm, reader, readers, say_digits
+from tests.speech import CLIPS, clip, hiss, on_telephone, pcm, reader, readers, say_digits
 
 ATTEMPT = CLIPS / "member/attempt.opus"
 METADATA = {
@@ -59,7 +59,7 @@ def neural_home(run, empty_home):
 
 def test_campplus_is_recognised_and_decides_with_and_without_prompts(neural_home, serve):
     with Site() as site:
-        assert site.backend().calibration.least_others == 0
+        assert site.model.calibration.is_fitted
         whole = site.verify("alice", pcm(clip("member")))
         assert whole.accepted
         assert site.verify("alice", clip("impostor")).reason == Reason.WRONG_VOICE
@@ -68,6 +68,8 @@ def test_campplus_is_recognised_and_decides_with_and_without_prompts(neural_home
             site.verify("alice", say_digits("member", "47391"), "47291").reason
             == Reason.WRONG_DIGITS
         )
+        narrow = [site.verify("alice", on_telephone(clip(v))) for v in ("member", "impostor")]
+        assert [decision.reason for decision in narrow] == [Reason.MATCH, Reason.WRONG_VOICE]
     daemon = serve("--input", "-", "--speaker", "alice", "--no-prompt")
     daemon.write(
         np.concatenate([clip("member"), hiss(2), clip("impostor")])

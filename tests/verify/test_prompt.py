@@ -74,7 +74,7 @@ def test_a_recording_cannot_vouch_for_somebody_elses_digits(shared_site):
     assert not verifier.finish(audio).accepted
 
     # Nothing but the later voice stood in the way: the digits pass, and so did an early look.
-    model, voiceprint, _ = shared_site.claim("alice", prompted=True)
+    model, voiceprint, *_ = shared_site.claim("alice", prompted=True)
     search = DigitSearch(voiceprint.templates, PROMPT, model.parameters.prompt)
     search.add(FeaturePipeline.of(model, audio).frames.all())
     assert search.heard_prompt
@@ -150,3 +150,11 @@ def test_a_prompt_is_judged_by_digits_and_not_by_anybodys_talk(shared_site):
     )
     assert digits.own > talk.own
     assert (talk.others, digits.others) == (1, 0)  # Gus enrolled no digits
+
+
+@pytest.mark.parametrize("place", [0, 3], ids=["first", "last"])
+def test_two_digits_in_another_voice_spoil_an_answer_that_passes_as_a_whole(household, place):
+    voices = ["impostor" if place <= at < place + 2 else "member" for at in range(len(PROMPT))]
+    audio = np.concatenate([*map(say_digits, voices, PROMPT), hiss(3)])
+    with Site(household, settings=Settings(false_accept=0.1)) as site:
+        assert site.verify("alice", audio, PROMPT).reason == Reason.MIXED_VOICES

@@ -170,7 +170,7 @@ def statistics(stage):
     )
     with Site(stage.site()) as site:
         heard = Heard(trials, np.ones(count, bool))
-        tuning = least(lambda: tune(heard, site.backend().calibration, site.settings), 1)
+        tuning = least(lambda: tune(heard, site.model.calibration, site.settings), 1)
     evaluate, compare = cost(*RTVERIFY, "evaluate", paths[0]), cost(*RTVERIFY, "compare", *paths)
     yield (
         "1M trials' scores",

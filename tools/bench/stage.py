@@ -77,13 +77,16 @@ class Stage:
             voices = site.backend().voices
             derived = voices.derive_stored(other)
             for at in range(1, size - 1):
-                voice = derived.voice
-                order = np.random.default_rng(at).permutation(len(voice.model.vector))
-                model = voice.model._replace(vector=voice.model.vector[order])
-                shuffled = voice._replace(model=model, embeddings=voice.embeddings[:, order])
+                shuffled = {}
+                for band, voice in derived.voices.items():
+                    order = np.random.default_rng(at).permutation(len(voice.model.vector))
+                    model = voice.model._replace(vector=voice.model.vector[order])
+                    shuffled[band] = voice._replace(
+                        model=model, embeddings=voice.embeddings[:, order]
+                    )
                 person = msgspec.structs.replace(other, id=str(at), name=f"m{at}")
                 site.roster.save(person)
-                voices.save(person, derived._replace(voice=shuffled))
+                voices.save(person, derived._replace(voices=shuffled))
         return home
 
     def copy(self, *which):

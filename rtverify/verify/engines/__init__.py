@@ -1,5 +1,6 @@
 """What turns speech into evidence. Everything else about an attempt is the same for each engine."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -21,12 +22,14 @@ class Evidence(NamedTuple):
     """For one claim, after `speech_seconds`. The fields are numbers, or arrays of them.
 
     `frame_llr` is the running sum of log p(frame | target) - log p(frame | anti-model), and 0 from
-    an engine that has no mixtures.
+    an engine that has no mixtures. `weakest_part` is the least support from any part of the speech,
+    if it was scored in parts.
     """
 
     speech_seconds: Any
     score: Any
     frame_llr: Any = 0.0
+    weakest_part: Any = math.inf
 
     @property
     def mean_frame_llr(self) -> Any:
