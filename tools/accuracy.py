@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from devsets import FITTED_CORPORA, SITES, TESTS, enrol_site, show
+from devsets import FITTED_CORPORA, HARSH, SITES, TESTS, enrol_site, show
 from fitting import fit_calibrations
 from msgspec.structs import replace
 from staging import Company, Stage, where
@@ -42,21 +42,29 @@ def held_out(stage, fits, tests, prompted=False, **changes):
     return Trials.joined(parts), np.concatenate(accepted)
 
 
+def worst_site(trials, accepted):
+    """The share of impostors accepted in the worst test, size of site and company."""
+    condition, accepted = trials.condition[~trials.target], accepted[~trials.target]
+    return share(max(accepted[condition == one].mean() for one in np.unique(condition)), 2)
+
+
 def error_rates(stage, fits):
     rows, impostors = [], []
     for name in NAMES:
         trials, accepted = held_out(stage, fits, [test for test in TESTS if test.name == name])
         impostors.append(accepted[~trials.target])
-        condition = trials.condition[~trials.target]
-        worst = max(impostors[-1][condition == one].mean() for one in np.unique(condition))
         alike = trials.target & where(trials, lambda _, company: company is Company.ALIKE)
         rejected = (
             share(~accepted[alike & (trials.size == size)], 0) for size in (WHOLE_SITE, 2, 1)
         )
-        rows.append([name, share(impostors[-1], 2), share(worst, 2), *rejected])
+        rows.append([name, share(impostors[-1], 2), worst_site(trials, accepted), *rejected])
     show(
         ["Test", "Impostors accepted", "At the worst site", "Rejected, whole", "two", "one"], *rows
     )
+    harsh = [test for test in TESTS if test.name == HARSH]
+    shipped = {band: model.calibration for band, model in stage.model.bands.items()}
+    worst = worst_site(*held_out(stage, lambda _: shipped, harsh))
+    print(f"The worst site at a harsh door, as shipped: {worst}%.")
     print(f"Pooled: {share(np.concatenate(impostors), 3)}% of {sum(map(len, impostors)):,}.\n")
 
 

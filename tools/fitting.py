@@ -34,6 +34,7 @@ def fit_calibrations(stage, without=None):
     """For each band, with the corpus named `without` left out.
 
     The telephone band has too few tests to fit every number, so it keeps the wide band's shape.
+    Only one fitted corpus has prompts, so the margin for an answer's parts is always from that.
     """
 
     def is_used(test):
@@ -56,11 +57,9 @@ def fit_calibrations(stage, without=None):
     wide = calibrate.fit_calibration(
         trials, are_alike(trials), natural, **SHAPES[stage.model.engine.name]
     )
-    if prompted := [t for t in TESTS if is_used(t) and t.has_prompts and t.band is Band.WIDE]:
-        answers = stage.trials(prompted, prompted=True)
-        wide = replace(
-            wide, part_margin=calibrate.fit_part_margin(answers[are_alike(answers)], wide)
-        )
+    prompted = [t for t in TESTS if t.is_fitted and t.has_prompts and t.band is Band.WIDE]
+    answers = stage.trials(prompted, prompted=True)
+    wide = replace(wide, part_margin=calibrate.fit_part_margin(answers[are_alike(answers)], wide))
     trials = used(Band.TELEPHONE)
     telephone = calibrate.adapt_calibration(trials, wide, threshold_margin=0.0)
     margin = TELEPHONE_MARGINS[stage.model.engine.name] * telephone.weights.score

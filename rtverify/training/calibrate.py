@@ -27,7 +27,7 @@ LEAST_ERRORS = 3
 LOST_TO_LOWER = 0.004
 """The share of members who would be accepted in the end, whom the lower threshold may cut short."""
 
-LOST_TO_PARTS = 0.008
+LOST_TO_PARTS = 0.012
 """The same share, for whom a part of their answer may seem to be in another voice."""
 
 MOST_ROWS = 400_000

@@ -25,7 +25,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [0.55, 0.7],
         "least_caution": 0.0,
         "drowned_caution": 6.0,
-        "part_margin": -0.5,
+        "part_margin": -0.3,
     },
     "neural": {
         "peer_model": {"by_own": 0.1, "bias": 0.37, "by_contrast": -0.17, "by_digits": 0.22},
@@ -35,7 +35,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [1.0, 2.0],
         "least_caution": 1.0,
         "drowned_caution": 0.0,
-        "part_margin": 0.0,
+        "part_margin": 0.5,
     },
     "uncalibrated": {
         "peer_model": {"by_own": 0.3, "bias": 0.0, "by_contrast": 0.0, "by_digits": 0.0},
