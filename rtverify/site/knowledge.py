@@ -39,4 +39,4 @@ def _measure(site: Site) -> Measured:
 
 def _is_known(calibration: Calibration, gallery: Gallery, id_: str, *, prompted: bool) -> bool:
     statistics = gallery.statistics(id_, gallery.voices[id_], prompted=prompted)
-    return bool(calibration.known(calibration.scale(statistics)) >= WELL_KNOWN)
+    return bool(calibration.scale(statistics).known >= WELL_KNOWN)

@@ -53,8 +53,7 @@ def fit_caution(trials: Trials, calibration: Calibration, allowance: float) -> C
     impostors, members = (
         calibration.scale(trials[rows].statistics) for rows in (strongest, trials.target)
     )
-    known = calibration.known(members)
-    member_weights = known + UNKNOWN_WEIGHT * (1 - known)
+    member_weights = members.known + UNKNOWN_WEIGHT * (1 - members.known)
 
     def cost(weights: Floats) -> float:
         """The mean of the members' thresholds, and a penalty."""

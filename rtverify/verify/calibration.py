@@ -76,7 +76,8 @@ class Caution(msgspec.Struct, frozen=True):
 class ImpostorScale(NamedTuple):
     """What a member's scores are measured against.
 
-    `under_anti` is what the anti-model takes off their own score, and so off a peer's.
+    `under_anti` is what the anti-model takes off their own score, and so off a peer's. `known`
+    is from 0 to 1: how far the site's other voices stand for this member's impostors.
     """
 
     spread: Any
@@ -84,6 +85,7 @@ class ImpostorScale(NamedTuple):
     peers: Peers
     seen: Likenesses
     under_anti: Any
+    known: Any
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
@@ -167,19 +169,23 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         mean = by_all * (statistics.impostor + statistics.site_impostor) / 2
         seen = statistics.likenesses
         spread, under_anti = np.sqrt(variance) + 1e-9, seen.own - statistics.own
-        return ImpostorScale(spread, mean, peers, seen, under_anti)
+        known = (
+            np.interp(peers.count, self.peer_counts, (0, 1))
+            * np.interp(peers.unseen_score / spread, self.unseen_scores, (1, 0))
+            * np.interp(seen.mean, self.most_likenesses, (1, 0))
+        )
+        return ImpostorScale(spread, mean, peers, seen, under_anti, known)
 
     def terms(self, evidence: Evidence, scale: ImpostorScale) -> Terms:
         seconds = np.minimum(evidence.speech_seconds, self.enough_seconds)
         duration, score = np.log(seconds / self.usual_seconds), evidence.score / scale.spread
-        known = self.known(scale)
         return Terms(
             bias=1.0,
             duration=duration,
             score=score,
             score_by_duration=duration * score,
-            impostor_mean=known * scale.mean / scale.spread,
-            frame_llr=known * evidence.mean_frame_llr / scale.spread,
+            impostor_mean=scale.known * scale.mean / scale.spread,
+            frame_llr=scale.known * evidence.mean_frame_llr / scale.spread,
         )
 
     def llr(self, evidence: Evidence, scale: ImpostorScale) -> Any:
@@ -190,13 +196,6 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         above = evidence.weakest_part - scale.mean - scale.peers.unseen_score
         return above / scale.spread - self.part_margin
 
-    def known(self, scale: ImpostorScale) -> Any:
-        """From 0 to 1: how far the site's other voices stand for this member's impostors."""
-        enough = np.interp(scale.peers.count, self.peer_counts, (0, 1))
-        seen = np.interp(scale.peers.unseen_score / scale.spread, self.unseen_scores, (1, 0))
-        distinct = np.interp(scale.seen.mean, self.most_likenesses, (1, 0))
-        return enough * seen * distinct
-
     def caution_terms(self, scale: ImpostorScale) -> Caution:
         return Caution(1.0, scale.peers.forecast / scale.spread, scale.seen.digits)
 
@@ -204,7 +203,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         """How much higher this member's upper threshold is than one whose impostors are known."""
         wanted = _weighted_sum(self.caution, self.caution_terms(scale))
         drowned = np.maximum(scale.peers.forecast - self.drowned_likeness * scale.seen.own, 0)
-        unknown = 1 - self.known(scale)
+        unknown = 1 - scale.known
         more = (unknown * self.drowned_caution * drowned - scale.under_anti) / scale.spread
         return unknown * np.maximum(wanted + more, self.least_caution) * self.weights.score
 

@@ -35,7 +35,8 @@ class Refinement(NamedTuple):
 class Voiceprint(NamedTuple):
     """What an attempt's checks are given.
 
-    `hypotheses` are as the engine's scorer takes them. `vectors` are the target's and the anti's.
+    `hypotheses` are as the engine's scorer takes them. `vectors` are the target's and the anti's,
+    which only a prompted attempt has use for.
     """
 
     hypotheses: Any
@@ -137,7 +138,7 @@ class Gallery:
             statistics = refinement.moved(statistics)
             target = target._replace(vector=refinement.target)
             anti = anti._replace(vector=refinement.anti)
-        vectors = np.stack([target.vector, anti.vector])
+        vectors = np.stack([target.vector, anti.vector]) if templates else np.empty(0, np.float32)
         return Voiceprint(self._engine.hypotheses(target, anti), vectors, statistics, templates)
 
     def _likenesses(self, alone: Likenesses, scores: Floats, counted: Flags) -> Likenesses:

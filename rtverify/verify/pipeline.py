@@ -78,14 +78,13 @@ class FeaturePipeline:
     def parts(self, count: int) -> tuple[Floats, Floats]:
         """For each part of the first `count` frames of speech: its embedding, and the rest's."""
         if count not in self._parts:
-            engine, frames = self.model.engine, self.frames.all()
-            features = frames.features[frames.speech][:count]
-            size, parts, rests = round(engine.parameters.part_share * count), [], []
-            for start in evenly(count - size + 1, engine.parameters.parts):
-                rows = slice(start, start + size)
-                parts.append(engine.summarise(features[rows]).embedding)
-                rests.append(engine.summarise(np.delete(features, rows, axis=0)).embedding)
-            self._parts[count] = np.array(parts), np.array(rests)
+            parameters = self.model.engine.parameters
+            size = round(parameters.part_share * count)
+            starts = evenly(count - size + 1, parameters.parts)
+            parts = [[slice(start, start + size)] for start in starts]
+            rests = [[slice(0, start), slice(start + size, count)] for start in starts]
+            embeddings = self.accumulator.embeddings([*parts, *rests])
+            self._parts[count] = embeddings[: len(parts)], embeddings[len(parts) :]
         return self._parts[count]
 
     def _choose_band(self, telephone: Model, samples: Floats) -> None:

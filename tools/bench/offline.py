@@ -156,13 +156,14 @@ def statistics(stage):
                     "trace": [[0.5, 1.25, -4.5, 9.5]] * 5,
                 }
                 print(json.dumps(line), file=file)
-    looks = np.zeros((count, 10, 6), np.float32)  # as the rows of a `Trajectory`
-    looks[..., 0] = looks[..., 3] = np.linspace(0.5, 5, 10)
+    looks = np.zeros((count, 10, 7), np.float32)  # as the rows of a `Trajectory`
+    looks[..., 0] = looks[..., 4] = np.linspace(0.5, 5, 10)
     looks[..., 1] = random.normal(0, 0.5, (count, 10)) + 3 * target[:, None]
-    looks[..., 4] = looks[:, -1, 5] = True
+    looks[..., 3] = np.inf
+    looks[..., 5] = looks[:, -1, 6] = True
     trials = Trials(
         looks,
-        np.tile([19, 4, 0, 0.5, 0, 0.5], (count, 1)),
+        np.tile([5, 1.4, 0, 0.2, 0.05, 1.4, 19, 4, 0, 0.5, 0, 0.5], (count, 1)),
         target,
         speaker,
         1 * target,

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -40,6 +40,10 @@ Scorer = Callable[[int], Evidence]
 """The evidence after this many frames of speech. Ask in rising order."""
 
 
+Selection = Sequence[slice]
+"""Some stretches of frames, taken together."""
+
+
 class SpeakerModel(NamedTuple):
     """A weighted mean of speaker models is a speaker model.
 
@@ -71,6 +75,10 @@ class Accumulator(ABC, Generic[H]):
     @abstractmethod
     def summary(self) -> SegmentSummary:
         """Of all the speech so far."""
+
+    @abstractmethod
+    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+        """A row for each selection of the speech so far."""
 
 
 class Engine(ABC, Generic[H]):

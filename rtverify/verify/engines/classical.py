@@ -1,6 +1,7 @@
 """The `vq` and `gaussian` engines. Their score is the mean over frames of a difference in fit."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from rtverify.verify.engines import (
     Evidence,
     Scorer,
     SegmentSummary,
+    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -97,9 +99,16 @@ class FrameAccumulator(Accumulator[tuple[M, M]]):
         return evidence
 
     def summary(self) -> SegmentSummary:
-        spread = np.linspace(0, len(self._frames) - 1, EMBEDDING_FRAMES).astype(int)
         statistics = single(self._engine.statistics(self._frames)).ravel()
-        return SegmentSummary(statistics, self._frames[spread].ravel())
+        return SegmentSummary(statistics, _embedding(self._frames))
+
+    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+        selected = (np.concatenate([self._frames[rows] for rows in some]) for some in selections)
+        return np.array(list(map(_embedding, selected)))
+
+
+def _embedding(frames: Floats) -> Floats:
+    return single(frames[np.linspace(0, len(frames) - 1, EMBEDDING_FRAMES).astype(int)]).ravel()
 
 
 class VqEngine(FrameEngine[Gmm]):

@@ -24,6 +24,7 @@ from rtverify.verify.engines import (
     LinearEngine,
     Scorer,
     SegmentSummary,
+    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -139,6 +140,18 @@ class GmmAccumulator(Accumulator[GmmHypotheses]):
         zeroth, first = self._engine.compensate(self.statistics())
         statistics = single(np.column_stack([zeroth[0], first[0]])).ravel()
         return SegmentSummary(statistics, self._engine.speaker_model(statistics).vector)
+
+    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+        """A stretch's statistics are those up to its end, less those up to its start."""
+        ends = sorted({end for some in selections for s in some for end in (s.start, s.stop)})
+        signs = np.zeros((len(selections), len(ends)), np.float32)
+        for row, selection in zip(signs, selections, strict=True):
+            for stretch in selection:
+                row[ends.index(stretch.stop)] += 1
+                row[ends.index(stretch.start)] -= 1
+        engine, running = self._engine, self.statistics(ends)
+        selected = BaumWelch(*(single(np.tensordot(signs, order, 1)) for order in running))
+        return engine.cohort.zt_norm(engine.supervectors(engine.compensate(selected)))
 
     def statistics(self, counts: Sequence[int] = ()) -> BaumWelch:
         """A row for the first so many frames, for each of `counts`; by default, for them all."""

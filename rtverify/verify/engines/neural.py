@@ -1,5 +1,7 @@
 """The `neural` engine: a speaker embedding of the speech so far, from an ONNX model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rtverify.audio import FRAME_RATE
@@ -12,6 +14,7 @@ from rtverify.verify.engines import (
     LinearEngine,
     Scorer,
     SegmentSummary,
+    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -58,6 +61,11 @@ class NeuralAccumulator(Accumulator[Floats]):
 
     def summary(self) -> SegmentSummary:
         return self._summary(sum(map(len, self._features)))
+
+    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+        features = np.concatenate(self._features)
+        selected = (np.concatenate([features[stretch] for stretch in some]) for some in selections)
+        return np.array([self._engine.summarise(rows).embedding for rows in selected])
 
     def _summary(self, count: int) -> SegmentSummary:
         if count not in self._summaries:
