@@ -104,8 +104,7 @@ class Application:
         if not adding:
             _require(derived.speech_seconds, LEAST_SPEECH_SECONDS)
         if not self._force:
-            band, voice = next(iter(derived.voices.items()))
-            check_whose(backend, band, voice, self._name, replace=self._replace)
+            check_whose(backend, derived.voices, self._name, replace=self._replace)
         speech = backend.voices.speech(None, [self._heard(backend).speech])
         if adding:
             backend, speech = self._added_to(adding)

@@ -1,7 +1,7 @@
 """Whether speech is one person's, and whether it is whose it is said to be."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -92,11 +92,20 @@ def cohesion(engine: Engine[Any], segments: Sequence[Segment]) -> float:
     return float(shares.min(initial=1))
 
 
-def check_whose(backend: Backend, band: Band, voice: Voice, name: str, *, replace: bool) -> None:
-    """Refuse `voice` if it is clearly another's, or would join `name`'s and is clearly not it."""
-    engine, calibration = backend.model.bands[band].engine, backend.calibrations[band]
+def check_whose(
+    backend: Backend, voices: Mapping[Band, Voice], name: str, *, replace: bool
+) -> None:
+    """Refuse speech that is clearly another's, or that would join `name`'s and is clearly not it.
+
+    Its `voices` are judged in the widest band in which `name` can be compared with them.
+    """
     people = backend.people()
     known = next((person for person in people if name_key(person.name) == name_key(name)), None)
+    bands = list(voices)
+    if known and not replace:
+        bands = [band for band in bands if backend.voices.vector(known, band) is not None] or bands
+    band, voice = bands[0], voices[bands[0]]
+    engine, calibration = backend.model.bands[band].engine, backend.calibrations[band]
 
     def likeness_to(person: Person) -> Likeness | None:
         try:

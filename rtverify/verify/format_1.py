@@ -25,7 +25,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [0.55, 0.7],
         "least_caution": 0.0,
         "drowned_caution": 6.0,
-        "part_margin": -0.3,
+        "part_margin": -0.15,
     },
     "neural": {
         "peer_model": {"by_own": 0.1, "bias": 0.37, "by_contrast": -0.17, "by_digits": 0.22},
@@ -95,6 +95,7 @@ def upgrade_header(old: dict[str, Any]) -> dict[str, Any]:
                 "least_variety": 1.8,
                 "least_treble_db": -24.0,
                 "least_treble_deviation_db": 1.3,
+                "first_treble_db": -30.0,
                 "hiss_treble_db": -12.0,
             },
             "engine": {

@@ -30,16 +30,19 @@ class SpeechParameters(Struct, frozen=True, kw_only=True):
     least_treble_deviation_db: Size = 1.3
     """Speech with less of either is narrow-band: see `Treble`."""
 
+    first_treble_db: Number = -30.0
     hiss_treble_db: Number = -12.0
-    """Noise can hide a first word's treble. So there, steady treble must also be below this."""
+    """A first word may be dull, so its level must be below the first. Noise may hide its treble,
+    so steady treble must also be below the second."""
 
     def admits(self, odds: float, variety: float) -> bool:
         return odds >= self.least_odds and variety >= self.least_variety
 
     def is_narrow_band(self, level_db: float, deviation_db: float, *, brief: bool) -> bool:
         steady = deviation_db < self.least_treble_deviation_db
-        is_hiss = steady and (level_db < self.hiss_treble_db or not brief)
-        return level_db < self.least_treble_db or is_hiss
+        if brief:
+            return level_db < self.first_treble_db or (steady and level_db < self.hiss_treble_db)
+        return level_db < self.least_treble_db or steady
 
 
 class EngineParameters(Struct, frozen=True, kw_only=True):

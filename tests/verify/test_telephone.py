@@ -47,6 +47,12 @@ def test_an_enrolment_by_telephone_serves_both_kinds_of_door(run, site, keep_aud
     assert site.verify("alice", on_telephone(clip("member"))) == before
 
 
+def test_a_stranger_cannot_be_added_in_a_band_that_the_member_lacks(site):
+    enroll(site, "alice", [Clip(on_telephone(clip("member", "enrol")))], replace=True)
+    with pytest.raises(EnrolmentError, match="clearly not Alice's"):
+        enroll(site, "alice", [Clip(clip("impostor", "enrol"))])
+
+
 def test_a_line_is_known_for_one_though_a_sound_card_adds_its_hiss(site):
     def heard(samples):
         narrow = on_telephone(samples)
