@@ -66,11 +66,11 @@ class DoorKnowledge(NamedTuple):
 
 
 def by_door(store: Store, settings: Settings, measured: Measured) -> list[DoorKnowledge]:
-    """For each door that some member can use."""
+    """For each door that some member may use. Until somebody has digits, talk stands for them."""
     people, enrolled, found = store.roster.people(), store.recordings.people_by_door(), []
     for door in settings.doors:
         prompts = settings.prompts_at(door)
-        is_known = measured.digits if prompts else measured.talk
+        is_known = measured.digits if prompts and measured.digits else measured.talk
         members = [
             person for person in people if person.id in is_known and not person.refusal(door)
         ]

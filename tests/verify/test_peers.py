@@ -83,7 +83,7 @@ def test_members_and_doctor_say_how_well_each_door_is_known(run, office, empty_h
     )
     said = run("members").stderr
     assert re.search("At front, the site knows the impostors of 1[0-2] of 12 members", said)
-    assert "back" not in said  # nobody has the digits to use it
+    assert "At back" in said
     with Site() as site:
         for name in colleagues()[2:12]:
             site.roster.remove(name)
