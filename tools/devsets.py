@@ -128,7 +128,7 @@ def enrol_site(folder, dev, test, site, model=None):
     make_site(Home.find(folder), file=model)
     opened = Site(folder)
     for name in members(dev, test, site):
-        enroll(opened, name, read_clips([enrolment(dev, test, name)]))
+        enroll(opened, name, read_clips([enrolment(dev, test, name)]), force=True)
     return opened
 
 
