@@ -15,6 +15,7 @@ from rtverify.audio.files import read_audio
 from rtverify.common.parallel import ordered_map
 from rtverify.enrolment.clips import gather, read_clips
 from rtverify.evaluation.trials import read_trials
+from rtverify.site.recorded import speech_in
 from rtverify.training.trajectories import (
     SITE_SIZES,
     Placed,
@@ -28,7 +29,6 @@ from rtverify.verify.checks.templates import DigitTemplates
 from rtverify.verify.derived import LEAST_SPEECH_SECONDS
 from rtverify.verify.gallery import Gallery
 from rtverify.verify.model import Model
-from rtverify.verify.speech import analyse, joined_by_band
 from rtverify.verify.voice import Voice
 
 OUTSIDERS = 7
@@ -149,8 +149,7 @@ class Stage:
             clip._replace(samples=self._heard(test, clip.samples, clip.name))
             for clip in read_clips([enrolment(self.dev, test.folder, name)])
         ]
-        analyses = analyse(self.model, gather(clips).clips)
-        speech = joined_by_band(self.model, (analysis.speech for analysis in analyses))[test.band]
+        speech = speech_in(self.model, gather(clips).clips)[test.band]
         if speech.seconds < LEAST_SPEECH_SECONDS:
             return None
         model, templates = self.model.bands[test.band], None

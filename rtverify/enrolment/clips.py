@@ -59,7 +59,7 @@ def gather(clips: Iterable[Clip]) -> Offer:
             if first.digit == clip.digit:
                 repeated.append(clip.name)
                 continue
-        seen[digest] = clip._replace(samples=samples[:0])
+        seen[digest] = clip._replace(samples=samples[:0].copy())  # a view would keep all the audio
         if clip.digit is None:
             samples, talk_room = samples[: max(talk_room, 0)], talk_room - len(samples)
         elif (digit_room := digit_room - len(samples)) < 0:

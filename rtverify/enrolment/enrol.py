@@ -105,10 +105,11 @@ class Application:
             _require(derived.speech_seconds, LEAST_SPEECH_SECONDS)
         if not self._force:
             check_whose(backend, derived.voices, self._name, replace=self._replace)
-        speech = backend.voices.speech(None, [self._heard(backend).speech])
         if adding:
             backend, speech = self._added_to(adding)
             derived = Derived.of(backend.model, speech)
+        else:
+            speech = backend.voices.speech(None, [self._heard(backend).speech])
         person = known or Person(id="", name=self._name, enrolled=date.today(), model=backend.key)
         person = msgspec.structs.replace(
             backend.voices.described(person, derived),

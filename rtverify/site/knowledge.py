@@ -26,9 +26,8 @@ def _measure(site: Site) -> Measured:
         people = site.roster.people()
         for key in {person.model for person in people}:
             backend, theirs = site.backend(key), {p.id: p for p in people if p.model == key}
-            for band in reversed(
-                backend.model.bands
-            ):  # so that a person's widest has the last word
+            # The widest band comes last, so that it has the last word.
+            for band in reversed(backend.model.bands):
                 gallery, calibration = backend.gallery(band), backend.calibrations[band]
                 for id_ in theirs.keys() & gallery.ids:
                     measured.talk[id_] = _is_known(calibration, gallery, id_, prompted=False)

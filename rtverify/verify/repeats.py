@@ -17,8 +17,8 @@ WINDOW_FRAMES = 30
 PROBE_HOP = 30
 
 
-def repeats(model: Model, segments: Sequence[Segment]) -> list[bool]:
-    """Whether most of each segment is in an earlier one, at any offset and level.
+def without_repeats(model: Model, segments: Sequence[Segment]) -> list[Segment]:
+    """Less those that are mostly in an earlier one, at any offset and level.
 
     Nobody says a word twice so alike that its cepstra correlate as those of one recording do.
     """
@@ -28,21 +28,18 @@ def repeats(model: Model, segments: Sequence[Segment]) -> list[bool]:
     together = np.concatenate(cepstra)
     mean, deviation = together.mean(axis=0), together.std(axis=0) + 1e-6
     earlier: list[Floats] = []
-    found = []
-    for frames in cepstra:
+    kept = []
+    for segment, frames in zip(segments, cepstra, strict=True):
         windows = _windows((frames - mean) / deviation)
         probes = windows[::PROBE_HOP]
         best = np.zeros(len(probes))
         for others in earlier:
             best = np.maximum(best, (probes @ others.T).max(axis=1, initial=0))
         matched = best > model.parameters.enrolment.repeat_correlation
-        found.append(bool(2 * matched.sum() > len(probes)))
-        earlier += [] if found[-1] else [windows]
-    return found
-
-
-def without_repeats(model: Model, segments: Sequence[Segment]) -> list[Segment]:
-    return [s for s, repeat in zip(segments, repeats(model, segments), strict=True) if not repeat]
+        if 2 * matched.sum() <= len(probes):
+            kept.append(segment)
+            earlier.append(windows)
+    return kept
 
 
 def _windows(frames: Floats) -> Floats:

@@ -55,7 +55,7 @@ class Verifier:
         pipeline: FeaturePipeline | None = None,
     ) -> None:
         self.history: list[tuple[Look, Reading]] = []
-        self._limits, self._prompt, self._prompted = limits, prompt, prompt is not None
+        self._limits, self._prompt = limits, prompt
         self._steps = StepBuffer()
         self._weigh(claimed, pipeline or FeaturePipeline(claimed.model))
         self._wait_steps = sys.maxsize
@@ -81,8 +81,8 @@ class Verifier:
 
     def stop(self, reason: Reason = Reason.CANCELLED) -> Decision:
         """End with a reject, even if the evidence had accepted."""
-        now = self.progress
-        decision = Decision(reason, now.llr, now.audio_seconds, now.speech_seconds, self._prompted)
+        now, prompted = self.progress, self._prompt is not None
+        decision = Decision(reason, now.llr, now.audio_seconds, now.speech_seconds, prompted)
         self._decision = self._decision or decision
         return decision
 
@@ -110,7 +110,7 @@ class Verifier:
         return _rounded(self._rule.read(self._schedule.whole()).llr) if self.started else None
 
     def _weigh(self, claimed: ClaimedVoice, pipeline: FeaturePipeline) -> None:
-        self._claimed, self._rule, self.pipeline = claimed, claimed.rule, pipeline
+        self._claimed, self.pipeline = claimed, pipeline
         self._schedule = LookSchedule(pipeline, claimed.voiceprint, self._limits, self._prompt)
 
     def _advance(self, *, ended: bool) -> Decision | None:
@@ -134,6 +134,10 @@ class Verifier:
             if self.pipeline.is_narrow_band(count):
                 return Reason.NARROW_BAND
         return reason
+
+    @property
+    def _rule(self) -> StoppingRule:
+        return self._claimed.rule
 
     @property
     def _silent_steps(self) -> int:
