@@ -1,8 +1,11 @@
 """Whether recordings are fit to enrol at all."""
 
+import numpy as np
+
 from rtverify.audio.levels import CLIPPED_SHARE, clipped_share
 from rtverify.common.text import some
 from rtverify.enrolment.clips import Offer
+from rtverify.enrolment.takes import are_words
 from rtverify.errors import EnrolmentError
 from rtverify.features.quality import noise_nats, speechiness
 from rtverify.verify.challenge import DIGITS
@@ -11,7 +14,8 @@ from rtverify.verify.speech import Analysis, BandSpeech, analyse, is_narrow_band
 
 # These were chosen on the dev tests and on made-up noise. They refuse or warn, and shape no score.
 NOISY_NATS = 0.6
-CLEAR_ODDS = 2.8
+CLEAR_ODDS = 4.5
+"""Noise may mask most of some speech, but not its clearest tenth. Music seldom has one so clear."""
 
 
 def screened(model: Model, offer: Offer) -> tuple[BandSpeech, list[str]]:
@@ -31,8 +35,13 @@ def _refuse_if_unfit(model: Model, analysis: Analysis) -> None:
     clips, frames, speech = analysis.clips, analysis.frames, analysis.speech[analysis.band]
     name = clips[0].name if len(clips) == 1 else "the recordings"
     count, parameters = int(frames.speech.sum()), model.parameters.speech
-    found = speechiness(frames, count)
-    if count < parameters.onset_frames or not parameters.admits(*found) or found.odds < CLEAR_ODDS:
+    may_be_speech = count >= parameters.onset_frames and parameters.admits(
+        *speechiness(frames, count)
+    )
+    if not may_be_speech or not (
+        np.quantile(frames.odds[frames.speech], 0.9) >= CLEAR_ODDS
+        or are_words(speech.takes, model.parameters.prompt)
+    ):
         heard = "noise and no speech" if frames.voiced.mean() > 0.2 else "silence"
         raise EnrolmentError(
             f"there is only {heard} in {name}: check the microphone with rtverify doctor, then"

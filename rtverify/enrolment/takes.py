@@ -28,6 +28,15 @@ def odd_takes(digits: Sequence[int], takes: Sequence[Floats]) -> list[int]:
     return _odd(np.array(digits), _distances(takes))
 
 
+def are_words(by_digit: Sequence[Sequence[Floats]], parameters: PromptParameters) -> bool:
+    """Whether every digit's takes resemble each other, as stretches of noise do not."""
+    if any(len(takes) < 2 for takes in by_digit):
+        return False
+    digits = [digit for digit, takes in enumerate(by_digit) for _ in takes]
+    features = [features_of_take(take[0], parameters) for takes in by_digit for take in takes]
+    return len(odd_takes(digits, features)) <= MOST_ODD_SHARE * len(digits)
+
+
 def check_takes(by_digit: Sequence[Sequence[Floats]], parameters: PromptParameters) -> list[str]:
     """Refuse takes that are mixed up, and warn of any that are astray."""
     compared = [digit for digit, takes in enumerate(by_digit) if len(takes) > 1]
