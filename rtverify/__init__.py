@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rtverify.enrolment.enrol import enroll as enroll
     from rtverify.errors import ClaimError as ClaimError
     from rtverify.errors import RtverifyError as RtverifyError
+    from rtverify.site.learning import learn as learn
     from rtverify.site.site import Site as Site
     from rtverify.verify.outcome import Decision as Decision
     from rtverify.verify.outcome import Progress as Progress
@@ -27,6 +28,7 @@ _MODULES = {
     "client": ("Client", "DaemonLost"),
     "errors": ("ClaimError", "RtverifyError"),
     "enrolment.enrol": ("enroll",),
+    "site.learning": ("learn",),
     "site.site": ("Site",),
     "enrolment.clips": ("read_clips",),
     "verify.speech": ("Clip",),

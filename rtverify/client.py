@@ -13,7 +13,7 @@ import zmq
 
 from rtverify import protocol
 from rtverify.errors import ClaimError, LaterReleaseError, RtverifyError
-from rtverify.protocol import DecisionEvent, Event, Granted, ProgressEvent
+from rtverify.protocol import DecisionEvent, Event, Granted, ProgressEvent, PromptEvent
 from rtverify.store.home import Home
 
 SILENCE_SECONDS = 3 * protocol.HEARTBEAT_SECONDS
@@ -115,16 +115,22 @@ class Client:
             " user or key may reach it, and that the clocks agree"
         )
 
-    def claim(self, speaker: str, door: str | None = None) -> Granted:
-        """Begin an attempt, or raise `ClaimError`. Show the speaker its `prompt`."""
+    def claim(self, speaker: str, door: str | None = None, *, prompts: int = 1) -> Granted:
+        """Begin an attempt, or raise `ClaimError`. Show the speaker its `prompt`.
+
+        With `prompts=2` it may ask again: give `decision` an `on_prompt` that shows the new one.
+        """
         while self.receive(0):
             pass
         if not self.alive:  # until an event comes, the subscription may not have joined
             next(self.events())
-        return self._ask(protocol.Claim(speaker, door, time.time() + REPLY_SECONDS))
+        return self._ask(protocol.Claim(speaker, door, time.time() + REPLY_SECONDS, prompts))
 
     def decision(
-        self, attempt: Granted, on_progress: Callable[[ProgressEvent], None] = lambda _: None
+        self,
+        attempt: Granted,
+        on_progress: Callable[[ProgressEvent], None] = lambda _: None,
+        on_prompt: Callable[[PromptEvent], None] = lambda _: None,
     ) -> DecisionEvent:
         """The decision of this very attempt, at its door, from the daemon that granted it."""
         began = time.time() + CLOCK_SKEW_SECONDS
@@ -132,7 +138,7 @@ class Client:
             if event.boot != attempt.boot:
                 if event.time > began:
                     raise DaemonLost("the daemon restarted during the attempt")
-            elif isinstance(event, ProgressEvent | DecisionEvent):
+            elif isinstance(event, ProgressEvent | PromptEvent | DecisionEvent):
                 if (event.attempt, event.door, event.speaker) != (
                     attempt.attempt,
                     attempt.door,
@@ -141,7 +147,10 @@ class Client:
                     continue
                 if isinstance(event, DecisionEvent):
                     return event
-                on_progress(event)
+                if isinstance(event, PromptEvent):
+                    on_prompt(event)
+                else:
+                    on_progress(event)
             elif isinstance(event, protocol.StatusEvent):
                 under_way = any(door.attempt == attempt.attempt for door in event.doors)
                 if event.time > began and not under_way:

@@ -13,11 +13,15 @@ Text = Annotated[str, msgspec.Meta(min_length=1, max_length=400)]
 
 
 class Claim(msgspec.Struct, tag_field="op", tag="claim", omit_defaults=True):
-    """`expires`, in Unix time, keeps a claim that waited in a queue from starting an attempt."""
+    """`expires`, in Unix time, keeps a claim that waited in a queue from starting an attempt.
+
+    `prompts` is how many the client can show in one attempt. No more than two are used.
+    """
 
     speaker: Text
     door: Text | None = None
     expires: float | None = None
+    prompts: Annotated[int, msgspec.Meta(ge=1)] = 1
 
 
 class Cancel(msgspec.Struct, tag_field="op", tag="cancel"):
@@ -64,6 +68,15 @@ class AttemptEvent(Event, kw_only=True):
     prompt: str | None
 
 
+class PromptEvent(Event, kw_only=True):
+    """The same attempt asks for a further answer."""
+
+    door: str
+    attempt: str
+    speaker: str
+    prompt: str
+
+
 class ProgressEvent(Event, kw_only=True):
     door: str
     attempt: str
@@ -86,6 +99,7 @@ class DecisionEvent(Event, kw_only=True):
     llr: float | None
     decided_at: float
     locked: bool = False
+    answers: int = 1
 
     @property
     def accepted(self) -> bool:
@@ -112,6 +126,7 @@ class StatusEvent(Event, kw_only=True):
 
 TOPICS: dict[type[Event], bytes] = {
     AttemptEvent: b"attempt",
+    PromptEvent: b"prompt",
     ProgressEvent: b"progress",
     DecisionEvent: b"decision",
     StatusEvent: b"status",

@@ -47,6 +47,11 @@ class Test(NamedTuple):
         return not self.door and self.corpus in ("arabic", "gujarati")
 
     @property
+    def in_quiet(self):
+        """The same speech, but not at a made-up door."""
+        return self._replace(name=self.folder, door=None)
+
+    @property
     def outsiders(self):
         """The test whose members are this one's guests from elsewhere."""
         folder, corpus = {
@@ -107,6 +112,17 @@ TESTS = (
     _at(HARSH, "one-mic", Door(28, "music", 8, clipped=0.1)),
     _at(HARSH, "one-mic", Door(29, "static", 18, colour_db=10, line=Line(), hiss_db=30)),
 )
+
+_DOORS = {test.door.seed: test.door for test in TESTS if test.door}
+VISITS = (
+    *(test for test in TESTS if test.name.startswith("visits")),
+    *(
+        _at(MADE_UP, "visits-quiet", _DOORS[seed])._replace(corpus="arabic")
+        for seed in (2, 7, 8, 9, 10, 13, 14, 22)
+    ),
+    *(_at(HARSH, "visits-quiet", _DOORS[seed]) for seed in (24, 25, 26, 27, 29)),
+)
+"""The tests of whole visits."""
 
 
 def voice_trials(dev, test, site):

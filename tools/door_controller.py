@@ -27,9 +27,12 @@ class Controller:
         """The display gives only the prompt and the result. A reason would coach an impostor."""
         self.relay.off()
         try:
-            attempt = self.client.claim(self.cards[number], self.door)
+            attempt = self.client.claim(self.cards[number], self.door, prompts=2)
             self.show(f"Say {' '.join(attempt.prompt)}" if attempt.prompt else "Speak now")
-            accepted = self.client.decision(attempt).accepted  # of this attempt, fresh, and once
+            decision = self.client.decision(  # of this attempt, fresh, and once
+                attempt, on_prompt=lambda event: self.show(f"Again: {' '.join(event.prompt)}")
+            )
+            accepted = decision.accepted
         except (KeyError, RtverifyError) as error:
             print("unknown card" if isinstance(error, KeyError) else error, file=sys.stderr)
             accepted = False

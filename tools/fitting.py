@@ -1,8 +1,10 @@
 """A model's calibrations, fitted to the staged dev tests."""
 
-from devsets import TESTS
+from devsets import TESTS, VISITS
+from fitting_answers import fit_answers
 from msgspec.structs import replace
 from staging import Company, where
+from visits import Enrolled, in_group, visit_trials
 
 from rtverify.training import calibrate
 from rtverify.training.trajectories import WHOLE_SITE
@@ -34,7 +36,6 @@ def fit_calibrations(stage, without=None):
     """For each band, with the corpus named `without` left out.
 
     The telephone band has too few tests to fit every number, so it keeps the wide band's shape.
-    Only one fitted corpus has prompts, so the margin for an answer's parts is always from that.
     """
 
     def is_used(test):
@@ -57,11 +58,19 @@ def fit_calibrations(stage, without=None):
     wide = calibrate.fit_calibration(
         trials, are_alike(trials), natural, **SHAPES[stage.model.engine.name]
     )
-    prompted = [t for t in TESTS if t.is_fitted and t.has_prompts and t.band is Band.WIDE]
-    answers = stage.trials(prompted, prompted=True)
-    wide = replace(wide, part_margin=calibrate.fit_part_margin(answers[are_alike(answers)], wide))
     trials = used(Band.TELEPHONE)
     telephone = calibrate.adapt_calibration(trials, wide, threshold_margin=0.0)
     margin = TELEPHONE_MARGINS[stage.model.engine.name] * telephone.weights.score
     uppers = [upper + margin for upper in calibrate.fit_uppers(trials, telephone)]
     return {Band.WIDE: wide, Band.TELEPHONE: calibrate.with_uppers(telephone, uppers)}
+
+
+def with_answers(stage, calibrations):
+    """Only one fitted corpus has prompts, so all that bears on answers is fitted to that."""
+    visits = visit_trials(stage, [test for test in VISITS if test.is_fitted])
+    visits = visits[in_group(visits, lambda group: group.enrolled is not Enrolled.WITH_OUTSIDERS)]
+    answers = fit_answers(visits, calibrations)
+    fitted = {band: replace(calibrations[band], answers=answers[band]) for band in Band}
+    tests = [test for test in VISITS if test.is_fitted and not test.door and test.band is Band.WIDE]
+    margin = calibrate.fit_part_margin(stage.trials(tests, prompted=True), fitted[Band.WIDE])
+    return {band: replace(calibration, part_margin=margin) for band, calibration in fitted.items()}

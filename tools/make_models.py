@@ -4,7 +4,7 @@
     make_models.py CORPUS DEV
     make_models.py CORPUS DEV --network campplus.onnx
 
-Everything that hears or scores is trained on CORPUS/background. Only the calibration, some thirty
+Everything that hears or scores is trained on CORPUS/background. Only the calibration, some fifty
 numbers, is fitted to the dev tests in DEV. Make the gmm first: the other uses its enhancers.
 """
 
@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from fitting import fit_calibrations
+from fitting import fit_calibrations, with_answers
 from msgspec.structs import replace
 from staging import Stage
 
@@ -90,7 +90,8 @@ def main():
             model = Model.around(network) if network else Model.load()
         else:
             model = trained(args.corpus, network, Path(scratch))
-        fitted = fit_calibrations(Stage(model, args.corpus, args.dev, args.cache or Path(scratch)))
+        stage = Stage(model, args.corpus, args.dev, args.cache or Path(scratch))
+        fitted = with_answers(stage, fit_calibrations(stage))
     wide, telephone = (
         dataclasses.replace(half, calibration=fitted[band], credits=CREDITS)
         for band, half in model.bands.items()

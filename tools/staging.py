@@ -18,6 +18,7 @@ from rtverify.evaluation.trials import read_trials
 from rtverify.site.recorded import speech_in
 from rtverify.training.trajectories import (
     SITE_SIZES,
+    WHOLE_SITE,
     Placed,
     Trials,
     Utterance,
@@ -89,14 +90,16 @@ class Stage:
         return self._try(test, said, self._placed(test))
 
     def _answers(self, test):
-        """Members' own answers to prompts, as targets, and those that a stranger finishes."""
+        """Members' own first answers, at whole sites."""
         said = [
-            Utterance(
-                self._reader(test, t.path), t.speaker * (t.label == "target"), [t.speaker], t.prompt
-            )
-            for t in self._trials(test, ("target", "handover"))
+            Utterance(self._reader(test, trial.path), trial.speaker, [trial.speaker], trial.prompt)
+            for trial in self._trials(test, ("target",))
         ]
-        return self._try(test, said, self._placed(test, prompted=True))
+        placed = {
+            name: [p for p in places if p.size == WHOLE_SITE][:1]
+            for name, places in self._placed(test, prompted=True).items()
+        }
+        return self._try(test, said, collections.defaultdict(list, placed))
 
     def _trials(self, test, labels):
         for site in test.sites:
@@ -109,7 +112,7 @@ class Stage:
 
     def _placed(self, test, prompted=False):
         model, placed = self.model.bands[test.band], collections.defaultdict(list)
-        people, strangers = self._people(test), self._people(test.outsiders)
+        people, strangers = self.people(test), self.people(test.outsiders)
         guests = {f"guest {name}": strangers[name].voice for name in list(strangers)[:OUTSIDERS]}
 
         def place(name, gallery, company, size):
@@ -129,7 +132,7 @@ class Stage:
                     for name, gallery in galleries(model, voices, size, added).items():
                         place(name, gallery, company, size)
                 if test.door and size != 1:
-                    quiet = self._people(test._replace(name=test.folder, door=None))
+                    quiet = self.people(test.in_quiet)
                     sites = {n: s for s in cut_into_sites(list(voices), size) for n in s}
                     for name, names in sites.items():
                         mixed = {n: quiet[n].voice for n in names if n in quiet} | {
@@ -139,7 +142,7 @@ class Stage:
         return placed
 
     @functools.cache  # noqa: B019 (a stage lasts as long as the program)
-    def _people(self, test):
+    def people(self, test):
         names = [name for site in test.sites for name in members(self.dev, test.folder, site)]
         people = ordered_map(functools.partial(self._person, test), names)
         return {name: person for name, person in zip(names, people, strict=True) if person}
@@ -155,10 +158,13 @@ class Stage:
         model, templates = self.model.bands[test.band], None
         if speech.has_digits:
             templates = DigitTemplates.from_takes(speech.takes, model.parameters.prompt)
-        return Person(Voice.of(model, speech.segments), templates)
+        return Person(Voice.of(model, speech.segments, speech.takes), templates)
+
+    def read(self, test, path):
+        return self._heard(test, read_audio(path), path)
 
     def _reader(self, test, path):
-        return lambda: self._heard(test, read_audio(path), path)
+        return functools.partial(self.read, test, path)
 
     def _heard(self, test, samples, path):
         name = Path(path).absolute().relative_to(self.dev.absolute()).as_posix()

@@ -50,10 +50,14 @@ def claim(
     from rtverify.common.names import clean_name
 
     with Client(events=events, requests=requests, key=key) as client:
-        attempt = client.claim(clean_name(name), door)
+        attempt = client.claim(clean_name(name), door, prompts=2)
         try:
             note(f"Say: {' '.join(attempt.prompt)}" if attempt.prompt else "Speak now.")
-            decision = client.decision(attempt, lambda event: note(gauge(event)))
+            decision = client.decision(
+                attempt,
+                lambda event: note(gauge(event)),
+                lambda event: note(f"Once more. Say: {' '.join(event.prompt)}"),
+            )
         except KeyboardInterrupt:
             with suppress(RtverifyError):
                 client.cancel(attempt)

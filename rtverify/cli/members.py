@@ -6,6 +6,7 @@ from datetime import date, datetime
 import click
 import msgspec
 
+from rtverify.cli.log import WHEN
 from rtverify.cli.output import agreed, json_option, note, say, say_json, say_table
 from rtverify.errors import RtverifyError, SiteError
 from rtverify.store.home import Home
@@ -45,7 +46,9 @@ def _recording_row(recording: Recording) -> tuple[str, ...]:
     return (
         str(recording.id),
         datetime.fromtimestamp(recording.time).isoformat(" ", "minutes"),
-        " ".join(filter(None, (recording.origin, recording.door))),
+        " ".join(
+            filter(None, ("learnt at" * recording.learnt or recording.origin, recording.door))
+        ),
         f"{recording.seconds:.1f} s",
         recording.digits,
         "audio" if recording.has_audio else "features",
@@ -71,6 +74,7 @@ def members(context: click.Context, as_json: bool) -> None:
     Examples:
       rtverify members
       rtverify members show alice
+      rtverify members learnt --since 2030-01-31
       rtverify members set alice --expires 2030-06-30 --door front
       rtverify members remove alice
     """
@@ -144,6 +148,36 @@ def drop(name: str, recordings: tuple[int, ...]) -> None:
     say(f"{done.person.name} now has {done.person.speech_seconds:.0f} s of speech.")
     for warning in done.warnings:
         note(warning)
+
+
+@members.command()
+@click.argument("name", required=False)
+@click.option("--since", type=WHEN, metavar="DATE", help="YYYY-MM-DD [HH:MM], in local time.")
+@click.option("--undo", is_flag=True, help="Erase those answers, and all that came from them.")
+@json_option
+def learnt(name: str | None, since: datetime | None, undo: bool, as_json: bool) -> None:
+    """List the answers that doors have learnt from, of one person or of everybody.
+
+    \b
+    Examples:
+      rtverify members learnt --since 2030-01-31
+      rtverify members learnt alice --since 2030-01-31 --undo
+    """
+    with Store(Home.find()) as store, store.transaction():
+        people = [store.roster.get(name)] if name else store.roster.people()
+        found = [(p, r) for p in people for r in store.recordings.learnt(p.id, since)]
+    if as_json:
+        say_json([{"person": person.name} | _recording_json(r) for person, r in found])
+    elif not undo:
+        rows = [(person.name, *_recording_row(recording)[:5]) for person, recording in found]
+        say_table(("Name", *RECORDING_HEADER[:5]), rows)
+    if undo:
+        from rtverify.site.learning import unlearn
+        from rtverify.site.site import Site
+
+        with Site() as site:
+            count = sum(unlearn(site, person, since) for person in people)
+        (note if as_json else say)(f"Erased {count} answers, and all that was learnt from them.")
 
 
 @members.command("erase-audio")

@@ -19,7 +19,7 @@ data_option = click.option(
 
 
 door_option = click.option(
-    "--door", help="Judge as this door would: only for those who may use it."
+    "--door", help="Judge as this door would: with what it has learnt, for those who may use it."
 )
 
 
@@ -27,13 +27,19 @@ door_option = click.option(
 @click.argument("trials", type=click.Path(allow_dash=True, path_type=Path))
 @data_option
 @door_option
+@click.option(
+    "--learn", is_flag=True, help="Learn from each accept in turn, on a copy of the site."
+)
 @click.option("--trace/--no-trace", default=True, help="Give each trial's LLRs up to its decision.")
 @jobs_option
-def score(trials: Path, data: Path | None, door: str | None, trace: bool, jobs: int | None) -> None:
+def score(
+    trials: Path, data: Path | None, door: str | None, learn: bool, trace: bool, jobs: int | None
+) -> None:
     """Run a list of trials, and print one JSON line for each.
 
-    A trial is CLAIMED PATH [LABEL [PROMPT]], with PATH relative to the list. VoxCeleb, WeSpeaker
-    and Kaldi lists work too. One that cannot be scored is a reject, and the exit code is then 2.
+    A trial is CLAIMED PATH [LABEL [PROMPT [PATH PROMPT]]], with PATH relative to the list. The
+    second answer is heard if the door would ask for it. VoxCeleb, WeSpeaker and Kaldi lists work
+    too. One that cannot be scored is a reject, and the exit code is then 2.
 
     \b
     Example:
@@ -49,7 +55,13 @@ def score(trials: Path, data: Path | None, door: str | None, trace: bool, jobs: 
     with Site() as site, progress() as report:
         door = door and site.settings.door(door)
         listed = noting_namesakes(site, read_list(trials, data, note), note)
-        for line in scoring.score(site, listed, jobs, report, door):
+        if not learn:
+            lines = scoring.score(site, listed, jobs, report, door)
+        else:
+            if not site.learns:
+                note("This site learns nothing, since keep_audio or learn is off in its settings.")
+            lines = scoring.score_and_learn(site, listed, report, door)
+        for line in lines:
             line.trace = line.trace if trace else None
             write(encode(line) + b"\n")
             if line.error:

@@ -33,7 +33,7 @@ def verify(name: str, file: Path, prompt: str | None, door: str | None, as_json:
 
     with Site() as site:
         speaker = site.roster.admit(name, door and site.settings.door(door)).name
-        decision = site.verify(name, read_audio(file), prompt)
+        decision = site.verify(name, read_audio(file), prompt, door=door)
     if as_json:
         said = "accept" if decision.accepted else "reject"
         say_json({"speaker": speaker, "decision": said, **msgspec.structs.asdict(decision)})

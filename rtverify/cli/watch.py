@@ -48,6 +48,8 @@ def watch(events: str | None, key: Path | None, as_json: bool) -> None:
                 if isinstance(event, protocol.AttemptEvent):
                     prompt = f", to say {event.prompt}" if event.prompt else ""
                     say(f"{clock} {event.door}: {event.speaker} is claimed{prompt}")
+                elif isinstance(event, protocol.PromptEvent):
+                    say(f"{clock} {event.door}: {event.speaker} is asked to say {event.prompt}")
                 elif isinstance(event, protocol.ProgressEvent):
                     say(f"{clock} {event.door}: {gauge(event)}")
                 elif isinstance(event, protocol.DecisionEvent):

@@ -10,6 +10,7 @@ from typing import TypeVar
 from rtverify import protocol
 from rtverify.audio.sources import Gap, Stream
 from rtverify.daemon.attempt import Attempt
+from rtverify.daemon.learner import Learner
 from rtverify.daemon.ledger import Ledger
 from rtverify.daemon.publisher import Publisher
 from rtverify.verify.outcome import Decision, Reason
@@ -22,10 +23,12 @@ log = logging.getLogger(__name__)
 class Conductor:
     """Each door has one. `working_since` is set while it waits for the engine or the disk."""
 
-    def __init__(self, ledger: Ledger, publisher: Publisher, workers: Executor) -> None:
+    def __init__(
+        self, ledger: Ledger, publisher: Publisher, workers: Executor, learner: Learner
+    ) -> None:
         self.working_since: float | None = None
         self._ledger, self._publisher, self._workers = ledger, publisher, workers
-        self._heard_at = 0.0
+        self._learner, self._heard_at = learner, 0.0
 
     async def conduct(self, attempt: Attempt, stream: Stream) -> None:
         """To stop it early, set `attempt.stopped` and close the stream."""
@@ -38,6 +41,8 @@ class Conductor:
             reason = await self._settle(attempt, decision)
             self._publisher.decision(attempt, decision, reason, self._audio_age())
             log.info("%s: %s %r (%s)", attempt.door, reason.verdict, attempt.speaker, reason)
+            if reason is Reason.MATCH:
+                self._learner.offer(attempt)
 
     async def _listen(self, attempt: Attempt, stream: Stream) -> Decision:
         verifier = attempt.verifier
@@ -59,8 +64,8 @@ class Conductor:
     async def _weigh(self, attempt: Attempt, work: Callable[..., R], *arguments: object) -> R:
         """Run the verifier, off the event loop if it is slow, and publish what has changed."""
         verifier = attempt.verifier
-        before = verifier.progress.llr
-        if verifier.pipeline.model.engine.slow:
+        before, prompt = verifier.progress.llr, verifier.prompt
+        if verifier.model.engine.slow:
             loop = asyncio.get_running_loop()
             result = await self._working(loop.run_in_executor(self._workers, work, *arguments))
         else:
@@ -69,6 +74,8 @@ class Conductor:
             self._announce(attempt)
         if (progress := verifier.progress).llr != before:
             self._publisher.progress(attempt, progress)
+        if verifier.prompt and verifier.prompt != prompt:
+            self._publisher.prompt(attempt, verifier.prompt)
         return result
 
     async def _settle(self, attempt: Attempt, decision: Decision) -> Reason:

@@ -46,8 +46,11 @@ class Door:
             self._let_go()
             await asyncio.wait([holding])
 
-    async def claim(self, speaker: str, key: str | None = None) -> Attempt:
-        """Begin an attempt, or raise `ClaimError`. `key` names the client, if it has one."""
+    async def claim(self, speaker: str, key: str | None = None, prompts: int = 1) -> Attempt:
+        """Begin an attempt, or raise `ClaimError`.
+
+        `key` names the client, if it has one, and `prompts` is how many it can show.
+        """
         if self.lent or self._claimed:
             task = "an enrolment" if self.lent else "an attempt"
             raise ClaimError("busy", f"the door {self.name!r} is busy with {task}")
@@ -57,7 +60,7 @@ class Door:
         self._claimed = True
         try:
             self.attempt = attempt = await asyncio.to_thread(
-                self._ledger.claim, self.name, speaker, prompted=self.prompts, key=key
+                self._ledger.claim, self.name, speaker, prompts if self.prompts else 0, key
             )
         except BaseException:
             self._claimed = False

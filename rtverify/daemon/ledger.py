@@ -10,8 +10,10 @@ from rtverify.site.site import Site
 from rtverify.store.audit import Audit, Entry
 from rtverify.store.lockout import Lockouts, how_to_unlock
 from rtverify.store.retention import DAY
-from rtverify.verify.challenge import new_prompt
+from rtverify.verify.challenge import new_prompt, second_prompt
 from rtverify.verify.outcome import Decision, Reason
+from rtverify.verify.policy import Limits
+from rtverify.verify.verifier import Verifier
 
 UTTERANCE_PAUSE_SECONDS = 0.9
 """Under a standing claim a pause this long ends an utterance, since another person may be next."""
@@ -28,11 +30,10 @@ class Ledger:
         self._refused_at: dict[tuple[str, str, str | None], float] = {}
         self._pruned_at = time.monotonic()
 
-    def claim(self, door: str, speaker: str, *, prompted: bool, key: str | None) -> Attempt:
-        """Begin an attempt, which counts as a failure until it is accepted."""
+    def claim(self, door: str, speaker: str, prompts: int, key: str | None) -> Attempt:
+        """Begin an attempt with up to so many `prompts`. It is a failure until it is accepted."""
         try:
-            prompt = new_prompt() if prompted else None
-            attempt = self._prepare(door, speaker, prompt, standing=False)
+            attempt = self._prepare(door, speaker, prompts, standing=False)
             attempt.key = key
             with self.audit.database.transaction(write=True):
                 self._count_try(attempt)
@@ -50,14 +51,15 @@ class Ledger:
 
     def stand(self, door: str, speaker: str) -> Attempt:
         """Make ready for the next utterance under a standing claim."""
-        return self._prepare(door, speaker, None, standing=True)
+        return self._prepare(door, speaker, 0, standing=True)
 
     def barred(self, attempt: Attempt) -> bool:
         """Whether the member has since been shut out, or has lost a recording, as by removal."""
         try:
             with self.site.store.transaction():
                 person = self.site.roster.admit(attempt.speaker, attempt.door)
-                return not attempt.recordings <= self._recordings(person.id)
+                kept = {(person.id, r.id) for r in self.site.store.recordings.of(person.id)}
+                return not attempt.recordings <= kept
         except ClaimError:
             return True
 
@@ -86,6 +88,7 @@ class Ledger:
                     llr=decision.llr,
                     decided_at=decision.decided_at,
                     by=_by(attempt.key),
+                    detail="asked again" if decision.answers > 1 else None,
                 )
                 self.audit.add(entry)
                 if not attempt.standing:
@@ -127,21 +130,25 @@ class Ledger:
             log.warning("%s: %s", attempt.door, how_to_unlock(attempt.speaker))
             self.audit.add(Entry(now, attempt.door, None, attempt.speaker, "change", "locked"))
 
-    def _prepare(self, door: str, speaker: str, prompt: str | None, *, standing: bool) -> Attempt:
-        with self.site.store.transaction():
-            person = self.site.roster.admit(speaker, door)
-            verifier = self.site.verifier(
-                speaker,
-                prompt,
-                wait_seconds=None if standing else self.site.settings.claim_seconds,
-                pause_seconds=UTTERANCE_PAUSE_SECONDS if standing else None,
-            )
-            revision = self.site.store.facts.revision
-            recordings = self._recordings(person.id)
+    def _prepare(self, door: str, speaker: str, prompts: int, *, standing: bool) -> Attempt:
+        site, prompt = self.site, new_prompt() if prompts else None
+        limits = site.settings.limits._replace(wait_seconds=site.settings.claim_seconds)
+        if standing:
+            limits = Limits(limits.speech_seconds, UTTERANCE_PAUSE_SECONDS, sets_aside=False)
+        with site.store.transaction():
+            person = site.roster.admit(speaker, door)
+            claimed = site.claim(speaker, prompted=bool(prompts), door=door)
+            revision = site.store.facts.revision
+            recordings = self._relied_on(person.id)
+        second = second_prompt(prompt) if prompt and prompts > 1 else None
+        verifier = Verifier(claimed, limits, prompt, second)
         return Attempt(door, person.name, recordings, revision, prompt, standing, verifier)
 
-    def _recordings(self, person: str) -> set[tuple[str, int]]:
-        return {(person, recording.id) for recording in self.site.store.recordings.of(person)}
+    def _relied_on(self, person: str) -> set[tuple[str, int]]:
+        """Older learnt recordings make way for new ones. Only an operator removes the newest."""
+        recordings = self.site.store.recordings.of(person)
+        newest = max((r.id for r in recordings if r.learnt), default=None)
+        return {(person, r.id) for r in recordings if not r.learnt or r.id == newest}
 
     def _wait_seconds(self, attempt: Attempt) -> float:
         return max(

@@ -38,6 +38,9 @@ class Publisher:
     def attempt(self, attempt: Attempt) -> None:
         self.publish(protocol.AttemptEvent(prompt=attempt.prompt, **_names(attempt)))
 
+    def prompt(self, attempt: Attempt, prompt: str) -> None:
+        self.publish(protocol.PromptEvent(prompt=prompt, **_names(attempt)))
+
     def progress(self, attempt: Attempt, progress: Progress) -> None:
         self.publish(protocol.ProgressEvent(**_names(attempt), **msgspec.structs.asdict(progress)))
 
@@ -52,6 +55,7 @@ class Publisher:
             llr=decision.llr,
             decided_at=decision.decided_at,
             locked=attempt.locked,
+            answers=decision.answers,
             **_names(attempt),
         )
         self.publish(event, audio_age if event.accepted else 0.0)

@@ -101,7 +101,7 @@ class Requests:
         except RtverifyError as error:
             raise ClaimError("unknown_door", str(error)) from error
         key = await self._authorise(frames[0], door, request.speaker)
-        return self._granted(await door.claim(request.speaker, key))
+        return self._granted(await door.claim(request.speaker, key, request.prompts))
 
     async def _authorise(self, frame: zmq.Frame, door: Door, speaker: str) -> str | None:
         """The name of the sender's key. It waits for nothing unless it is going to refuse."""

@@ -17,6 +17,7 @@ from rtverify.common.parallel import cores
 from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
+from rtverify.daemon.learner import Learner
 from rtverify.daemon.ledger import Ledger
 from rtverify.daemon.publisher import Publisher
 from rtverify.daemon.requests import Requests
@@ -71,6 +72,8 @@ class Daemon:
         settings, loop = self._site.settings, asyncio.get_running_loop()
         async with AsyncExitStack() as stack:
             workers = stack.enter_context(ThreadPoolExecutor(cores()))
+            self._learner = Learner(self._site)
+            stack.callback(self._learner.close)
             self._sockets = Sockets(self._site.home)
             stack.callback(self._sockets.close)
             self._publisher = Publisher(self._sockets, settings.events, self._beat)
@@ -96,7 +99,8 @@ class Daemon:
 
     def _make_door(self, name: str, workers: Executor) -> Door:
         settings = self._site.settings
-        source, conductor = self._source(name), Conductor(self._ledger, self._publisher, workers)
+        source = self._source(name)
+        conductor = Conductor(self._ledger, self._publisher, workers, self._learner)
         if speaker := settings.doors[name].speaker:
             return StandingDoor(name, source, conductor, self._ledger, speaker)
         return Door(name, source, conductor, self._ledger, prompts=settings.prompts_at(name))

@@ -7,7 +7,7 @@ from rtverify.audio.steps import STEP
 from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
-from rtverify.daemon.ledger import UTTERANCE_PAUSE_SECONDS, Ledger
+from rtverify.daemon.ledger import Ledger
 from rtverify.errors import ClaimError
 
 LONGEST_UTTERANCE_STEPS = 300
@@ -25,7 +25,7 @@ class StandingDoor(Door):
         self._stream = source.listen()
         self._listening = asyncio.create_task(self._stand(self._stream))
 
-    async def claim(self, speaker: str, key: str | None = None) -> Attempt:
+    async def claim(self, speaker: str, key: str | None = None, prompts: int = 1) -> Attempt:
         raise ClaimError("busy", f"the door {self.name!r} is busy with a standing claim")
 
     @property
@@ -61,11 +61,10 @@ class StandingDoor(Door):
             await self.conductor.conduct(attempt, stream)
         finally:
             self.attempt = None
-        pipeline = attempt.verifier.pipeline
         for _ in range(0 if attempt.stopped else LONGEST_UTTERANCE_STEPS):
-            if pipeline.endpointer.state.quiet_seconds >= UTTERANCE_PAUSE_SECONDS:
+            if not attempt.verifier.is_still_speaking:
                 return
             heard = await anext(stream, None)
             if heard is None or isinstance(heard, Gap) or len(heard.samples) < STEP:
                 return
-            pipeline.feed(heard.samples)
+            attempt.verifier.overhear(heard.samples)

@@ -3,6 +3,7 @@
 from rtverify.enrolment.enrol import REFINEMENT_DROPPED, Enrolled
 from rtverify.errors import EnrolmentError
 from rtverify.site import recorded
+from rtverify.site.learning import unlearn
 from rtverify.site.site import Site
 from rtverify.store.changes import record_change
 from rtverify.store.roster import Person
@@ -23,6 +24,7 @@ def drop_recordings(site: Site, name: str, ids: list[int]) -> Enrolled:
         warnings = [REFINEMENT_DROPPED] if store.cache.drop_refinement() else []
         for id_ in ids:
             store.recordings.drop(before.id, theirs[id_])
+        store.cache.forget(before.id)
         after = _make_again(site, before)
         if after.digits < before.digits:
             warnings.append(f"{after.name} now lacks a digit, so cannot answer a prompt.")
@@ -32,12 +34,15 @@ def drop_recordings(site: Site, name: str, ids: list[int]) -> Enrolled:
 
 
 def erase_audio(site: Site, name: str) -> int:
-    """Keep only a person's features, as if audio had never been kept. Returns how much went."""
+    """Keep only a person's features, as if audio had never been kept. Returns how much went.
+
+    What doors have learnt goes altogether.
+    """
     store = site.store
     with store.transaction(write=True):
         person = site.roster.get(name)
         model = site.backend(person.model).model
-        erased = 0
+        erased = unlearn(site, person, None)
         for enrolment in recorded.load(store, person):
             if enrolment.has_audio:
                 features = recorded.as_features(

@@ -131,7 +131,7 @@ class Application:
             if known and self._replace:
                 site.roster.erase(known)
             site.roster.save(person)
-            earlier = store.recordings.of(person.id)
+            earlier = store.recordings.enrolled(person.id)
             like = Recording(
                 enrolment=earlier[-1].enrolment + 1 if earlier else 1,
                 origin=origin.kind,
@@ -144,7 +144,7 @@ class Application:
                 kept = [recorded.as_features(like, backend.model, speech)]
             for recording, payload in kept:
                 store.recordings.add(person.id, recording, payload)
-            if sum(r.seconds for r in store.recordings.of(person.id)) > MOST_KEPT_SECONDS:
+            if sum(r.seconds for r in store.recordings.enrolled(person.id)) > MOST_KEPT_SECONDS:
                 raise EnrolmentError(
                     f"{person.name} would have over {MOST_KEPT_SECONDS // 60} minutes of"
                     " recordings: run rtverify members drop on some, or start afresh with --replace"

@@ -25,13 +25,22 @@ class Header(NamedTuple):
     path: int
     label: int | None
     prompt: int | None
+    second_path: int | None = None
+    second_prompt: int | None = None
 
     @property
     def columns(self) -> tuple[int | None, ...]:
-        return self.claimed, self.path, self.label, self.prompt
+        return (
+            self.claimed,
+            self.path,
+            self.label,
+            self.prompt,
+            self.second_path,
+            self.second_prompt,
+        )
 
     def fields(self, row: Sequence[str]) -> list[str]:
-        """The row's CLAIMED, PATH, LABEL and PROMPT, each empty if it has none."""
+        """The row's fields in the order of a list with no header, each empty if it has none."""
         fields = [row[at] if at is not None and at < len(row) else "" for at in self.columns]
         if self.label is not None and fields[2]:
             _check_yes_or_no(self.headings[self.label], fields[2])
@@ -62,7 +71,11 @@ def read_header(headings: Sequence[str]) -> Header | None:
     path, claimed = take(PATH_WORDS), take(CLAIMED_WORDS)
     if path is None or claimed is None:
         return None
-    return Header(headings, claimed, path, take(LABEL_WORDS), take(PROMPT_WORDS))
+    header = Header(headings, claimed, path, take(LABEL_WORDS), take(PROMPT_WORDS))
+    second_path, second_prompt = take(PATH_WORDS), take(PROMPT_WORDS)
+    if second_path is None or second_prompt is None:
+        return header
+    return header._replace(second_path=second_path, second_prompt=second_prompt)
 
 
 def _words(heading: str) -> set[str]:

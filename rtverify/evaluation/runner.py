@@ -14,8 +14,9 @@ from rtverify.audio.files import read_audio
 from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.errors import AudioError, ClaimError, DamageError, EnrolmentError, RtverifyError
 from rtverify.evaluation.claimed import ClaimedRecordings
-from rtverify.evaluation.trials import Trial
+from rtverify.evaluation.trials import SecondAnswer, Trial
 from rtverify.site.site import Site
+from rtverify.verify.model import Model
 from rtverify.verify.pipeline import FeaturePipeline, Pipelines
 from rtverify.verify.verifier import ClaimedVoice
 
@@ -33,6 +34,20 @@ class BlindTrial(NamedTuple):
     speaker: str
     prompt: str | None
     enrolment: str | None
+    second: SecondAnswer | None
+
+    @classmethod
+    def of(cls, trial: Trial) -> "BlindTrial":
+        return cls(trial.path, trial.speaker, trial.prompt, trial.enrolment, trial.second)
+
+
+class Answers(NamedTuple):
+    """A trial's recordings. The second is read only if it is asked for."""
+
+    first: FeaturePipeline
+    prompt: str | None
+    second_prompt: str | None
+    second: Callable[[], FeaturePipeline]
 
 
 class Runner(Generic[R]):
@@ -44,12 +59,13 @@ class Runner(Generic[R]):
     def __init__(
         self,
         site: Site,
-        judge: Callable[[ClaimedVoice, FeaturePipeline, str | None], R],
+        judge: Callable[[ClaimedVoice, Answers], R],
         excuse: Callable[[str, str], R],
         kind: type[R],
         door: str | None = None,
     ) -> None:
-        self._door = door
+        self._door, self._judging_door = door, site.settings.judging_door(door)
+        self._read = functools.lru_cache(2)(lambda path: Pipelines(read_audio(path)))
         self._site, self._judge, self._excuse = site, judge, excuse
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._prepare = functools.lru_cache(CLAIMS_KEPT)(self._prepare_afresh)
@@ -66,6 +82,12 @@ class Runner(Generic[R]):
         except sqlite3.Error as error:
             raise RtverifyError(f"cannot keep the list in the temporary folder: {error}") from error
 
+    def run_one(self, trial: Trial) -> R:
+        """Against the site as it is now."""
+        if trial.enrolment is None:
+            self._prepare.cache_clear()
+        return next(self._file([BlindTrial.of(trial)]))
+
     def _run(
         self, table: sqlite3.Connection, trials: Iterable[Trial], jobs: int | None, report: Report
     ) -> Iterator[tuple[Trial, R]]:
@@ -74,10 +96,7 @@ class Runner(Generic[R]):
             "PRAGMA journal_mode=OFF; CREATE TABLE trials (path, claim, trial);"
             "CREATE TABLE results (claim PRIMARY KEY, result)"
         )
-        rows = (
-            (t.path, pack(BlindTrial(t.path, t.speaker, t.prompt, t.enrolment)), pack(t))
-            for t in trials
-        )
+        rows = ((t.path, pack(BlindTrial.of(t)), pack(t)) for t in trials)
         table.executemany("INSERT INTO trials VALUES (?, ?, ?)", rows)
         table.execute(
             "CREATE TABLE claims AS SELECT DISTINCT path, claim FROM trials ORDER BY path"
@@ -101,19 +120,20 @@ class Runner(Generic[R]):
     def _batch(self, files: list[list[bytes]]) -> list[tuple[bytes, bytes]]:
         results: list[tuple[bytes, bytes]] = []
         for keys in files:
-            claims = [BlindTrial(*msgspec.msgpack.decode(key)) for key in keys]
+            claims = [msgspec.msgpack.decode(key, type=BlindTrial) for key in keys]
             results += zip(keys, map(msgspec.msgpack.encode, self._file(claims)), strict=True)
         return results
 
     def _file(self, claims: list[BlindTrial]) -> Iterator[R]:
         try:
-            pipelines = Pipelines(read_audio(claims[0].path))
+            self._read(claims[0].path)
         except AudioError as error:
             yield from [self._excuse("unreadable", str(error))] * len(claims)
             return
         for claim in claims:
             try:
                 claimed = self._prepare(claim.speaker, claim.enrolment, bool(claim.prompt))
+                result = self._judge(claimed, self._answers(claim, claimed.model))
             except ClaimError as error:
                 yield self._excuse(error.code, error.message)
             except DamageError as error:
@@ -121,14 +141,21 @@ class Runner(Generic[R]):
             except (AudioError, EnrolmentError) as error:
                 yield self._excuse("unreadable", str(error))
             else:
-                yield self._judge(claimed, pipelines.under(claimed.model), claim.prompt)
+                yield result
+
+    def _answers(self, claim: BlindTrial, model: Model) -> Answers:
+        path, prompt = claim.second or ("", None)
+        first = self._read(claim.path).under(model, prompted=bool(claim.prompt))
+        return Answers(
+            first, claim.prompt, prompt, lambda: self._read(path).under(model, prompted=True)
+        )
 
     def _prepare_afresh(self, speaker: str, enrolment: str | None, prompted: bool) -> ClaimedVoice:
         site = self._site
         # A member may be named like a recording, and is meant only if there is no such recording.
         if enrolment is None or (site.roster.find(speaker) and not Path(enrolment).exists()):
             site.roster.admit(speaker, self._door)
-            return site.claim(speaker, prompted=prompted)
+            return site.claim(speaker, prompted=prompted, door=self._judging_door)
         if prompted:
             raise ClaimError("no_digits", f"{speaker} is a recording, which has no enrolled digits")
         return self._backend.claimed(self._recordings.voiceprints(enrolment), site.settings)

@@ -35,6 +35,7 @@ class ScoreLine(msgspec.Struct, omit_defaults=True):
     final_llr: float | None
     speech_seconds: float | None = None
     prompted: bool | None = None
+    answers: int | None = None
     error: str | None = None
     trace: Trace | None = None
 

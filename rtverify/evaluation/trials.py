@@ -1,4 +1,4 @@
-"""Trial lists: `CLAIMED PATH [LABEL [PROMPT]]`, as Kaldi and WeSpeaker write, and VoxCeleb's."""
+"""Trial lists: `CLAIMED PATH [LABEL [PROMPT [PATH PROMPT]]]`, and VoxCeleb's."""
 
 import csv
 import os
@@ -17,7 +17,15 @@ from rtverify.verify.challenge import PROMPT_LENGTH, parse_prompt
 MAX_TRIALS = 10_000_000
 MAX_TITLE_LINES = 3
 SEPARATORS = "\t,; "
-_SHAPE = "expected CLAIMED PATH [LABEL [PROMPT]]; put quotes round a name or path with spaces"
+_SHAPE = (
+    "expected CLAIMED PATH [LABEL [PROMPT [PATH PROMPT]]];"
+    " put quotes round a name or path with spaces"
+)
+
+
+class SecondAnswer(NamedTuple):
+    path: str
+    prompt: str
 
 
 class Trial(NamedTuple):
@@ -32,6 +40,7 @@ class Trial(NamedTuple):
     prompt: str | None
     path: str
     enrolment: str | None = None
+    second: SecondAnswer | None = None
 
 
 class _Recordings:
@@ -130,26 +139,31 @@ def _label_first(fields: list[str], recordings: _Recordings) -> Trial | None:
 
 
 def _claim_first(fields: list[str], separator: str, recordings: _Recordings) -> Trial:
-    """`CLAIMED PATH [LABEL [PROMPT]]`, where CLAIMED is a name or a recording.
-
-    A second `PATH PROMPT` may follow. A door gives one prompt, so that answer is never heard.
-    """
-    if len(fields) == 6 and recordings.is_recording(fields[4]):
-        fields = fields[:4]
-    if not 2 <= len(fields) <= 4 or not all(fields[:2]):
+    """`CLAIMED PATH [LABEL [PROMPT [PATH PROMPT]]]`, where CLAIMED is a name or a recording."""
+    if not 2 <= len(fields) <= 6 or not all(fields[:2]):
         raise RtverifyError(_SHAPE)
-    claimed, file, label, prompt = fields + [""] * (4 - len(fields))
+    claimed, file, label, prompt, second_file, second_prompt = fields + [""] * (6 - len(fields))
     if recordings.is_recording(label) and not recordings.is_recording(file):
         raise RtverifyError(_SHAPE)
+    second = None
+    if second_file or second_prompt:
+        is_recording = recordings.is_recording(second_file) or recordings.exists(second_file)
+        if not (prompt and is_recording and second_prompt):
+            raise RtverifyError(_SHAPE)
+        second = SecondAnswer(recordings.locate(second_file), _digits(second_prompt, separator))
     meaning(label)  # refuses an ambiguous one before anything is scored
-    prompt = prompt.removesuffix(".0")  # as pandas writes a column of numbers that has gaps
-    digits = parse_prompt(prompt) if prompt else None
-    if digits and len(digits) == PROMPT_LENGTH - 1 and separator != " ":
+    digits = _digits(prompt, separator) if prompt else None
+    enrolment = recordings.locate(claimed) if recordings.is_recording(claimed) else None
+    return Trial(claimed, file, label or None, digits, recordings.locate(file), enrolment, second)
+
+
+def _digits(prompt: str, separator: str) -> str:
+    digits = parse_prompt(prompt.removesuffix(".0"))  # as pandas writes numbers that have gaps
+    if len(digits) == PROMPT_LENGTH - 1 and separator != " ":
         raise RtverifyError(
             f"the prompt {digits} is a digit short: has a spreadsheet dropped a leading 0?"
         )
-    enrolment = recordings.locate(claimed) if recordings.is_recording(claimed) else None
-    return Trial(claimed, file, label or None, digits, recordings.locate(file), enrolment)
+    return digits
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -66,6 +66,18 @@ class Filterbank:
         _filter(power, *self._filters, energies)
         return np.log(energies, out=energies)
 
+    @functools.cached_property
+    def _to_power(self) -> Floats:
+        """Each band's weight in the mean square of the samples: it undoes the pre-emphasis."""
+        centres = np.linspace(mel(self.low_hz), mel(self.high_hz), self.bands + 2)[1:-1]
+        angles = 2 * np.pi * 700 * np.expm1(centres / 1127) / RATE
+        emphasis = 1 + PRE_EMPHASIS**2 - 2 * PRE_EMPHASIS * np.cos(angles)
+        return single(2 / (emphasis * FFT_SIZE * np.square(_WINDOWS["povey"]).sum()))
+
+    def level_db(self, energies: Floats) -> Floats:
+        """Of each frame of log energies, relative to full scale."""
+        return single(10 * np.log10((np.exp(energies) * self._to_power).sum(axis=1)))
+
 
 def cosine_transform(bands: int, cepstra: int) -> Floats:
     """The orthonormal DCT-II, shape (bands, cepstra)."""

@@ -45,12 +45,14 @@ class Frames(NamedTuple):
     """Consecutive frames, one row each.
 
     `odds` are the log odds of speech, and `voiced` is WebRTC's verdict; `speech` needs both.
-    `energies` are as heard, and `features` are what the engine scores.
+    `energies` are as heard, and `features` are what the engine scores. `level_db` is that of what
+    the enhancer takes for speech, relative to full scale.
     """
 
     speech: Flags
     voiced: Flags
     odds: Floats
+    level_db: Floats
     energies: Floats
     mfcc: Floats
     features: Floats
@@ -154,6 +156,7 @@ class FrontEnd:
         self._deltas = Deltas()
         self._voiced = Delay(np.zeros(DELAY - 2, bool))  # early, as WebRTC is slow to start
         self._odds = Delay(np.full(DELTA_REACH, -10, np.float32))
+        self._levels = Delay(np.full(DELTA_REACH, -120, np.float32))
         self._energies = Delay(np.zeros((DELTA_REACH, BANDS), np.float32))
         self._filterbank = Delay(np.zeros((DELAY, NETWORK_MEL.bands), np.float32))
 
@@ -176,8 +179,9 @@ class FrontEnd:
                 power = power_spectra(overlapping, self._window)
             features = self._filterbank(NETWORK_MEL(power))
         voiced = self._voiced(self._vad(samples).repeat(BLOCK // HOP))
-        odds = self._odds(odds)
-        return Frames(voiced & (odds > 0), voiced, odds, self._energies(energies), mfcc, features)
+        odds, levels = self._odds(odds), self._levels(parameters.mel.level_db(cleaned))
+        energies = self._energies(energies)
+        return Frames(voiced & (odds > 0), voiced, odds, levels, energies, mfcc, features)
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1])")

@@ -59,7 +59,8 @@ def identify(
     passes = [True]
     for member in members:
         claimed = site.claim(member.name, searched=len(members))
-        verifier = Verifier(claimed, site.settings.limits, None, pipelines.under(claimed.model))
+        verifier = Verifier(claimed, site.settings.limits)
+        verifier.answer(pipelines.under(claimed.model))
         passes.append(verifier.finish().accepted)
         llrs.append(verifier.final_llr())
     joint = np.log(np.maximum(prior, 1e-300)) + [-np.inf if llr is None else llr for llr in llrs]

@@ -56,23 +56,31 @@ class Backend:
                     break
             return Gallery(engine, voices)
 
-    def voiceprints(self, person: Person, *, prompted: bool = False) -> dict[Band, Voiceprint]:
-        """For each band in which they have a voice, and digits if `prompted`."""
+    def voiceprints(
+        self, person: Person, *, prompted: bool = False, door: str | None = None
+    ) -> dict[Band, Voiceprint]:
+        """For each band in which they have a voice, and digits if `prompted`.
+
+        Under a prompt, they include what `door` has learnt.
+        """
         with self._store.transaction():
-            return self._voiceprints(person, prompted, self._store.facts.revision)
+            enrolled = self._voiceprints(person, prompted, self._store.facts.revision)
+            if not (prompted and door):
+                return enrolled
+            at_door = self.voices.doors.at_door
+            return {band: at_door(found, person.id, door, band) for band, found in enrolled.items()}
 
     def claimed(
         self, voiceprints: Mapping[Band, Voiceprint], policy: Policy, searched: int = 1
     ) -> ClaimedVoice:
         """`searched` is how many members share the false-accept rate, as when identifying."""
-        claims = []
+        rules = {}
         for band, voiceprint in voiceprints.items():
             if problem := self.too_few_voices(voiceprint.statistics.others + 1, band):
                 raise ClaimError("not_calibrated", problem)
-            rule = StoppingRule(self.calibrations[band], voiceprint.statistics, policy, searched)
-            claims.append(ClaimedVoice(self.model.bands[band], voiceprint, rule))
-        widest, *narrower = claims
-        return widest._replace(telephone=narrower[0]) if narrower else widest
+            calibration = self.calibrations[band]
+            rules[band] = StoppingRule(calibration, voiceprint.statistics, policy, searched)
+        return ClaimedVoice(self.model.bands[next(iter(rules))], dict(voiceprints), rules)
 
     def too_few_voices(self, voices: int, band: Band = Band.WIDE) -> str | None:
         calibration = self.calibrations[band]
@@ -86,6 +94,7 @@ class Backend:
 
     def _load_galleries(self, revision: str | None) -> dict[Band, Gallery]:
         self._voiceprints.cache_clear()  # they may hold a part of somebody who has been removed
+        self.voices.doors.forget()
         return {band: self.gallery_without(None, band) for band in self.model.bands}
 
     def _load_voiceprints(

@@ -5,8 +5,8 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from rtverify.common.storage import replacing
@@ -88,6 +88,17 @@ def restore(home: Home, path: Path, agree: Callable[[Changes], bool]) -> bool:
             store.models.tidy()
         record_change(home, "restored", detail=ascii(path.name)[1:-1])
     return True
+
+
+@contextmanager
+def scratch_copy(site: Site) -> Iterator[Site]:
+    """The site's voices and models in a private temporary folder, to change and throw away."""
+    with tempfile.TemporaryDirectory(prefix="rtverify-") as scratch:
+        copy = Home(Path(scratch).absolute())
+        _copy(site.home.voices, copy.voices)
+        _copy_models(site.home, copy, listed_by=copy)
+        with Site(copy.root, settings=site.settings) as opened:
+            yield opened
 
 
 def _own_files(home: Home) -> list[Path]:

@@ -84,9 +84,9 @@ def is_usable(recording: Recording, model: Model, key: str) -> bool:
 
 
 def load(store: Store, person: Person) -> list[Enrolment]:
-    """All that the site keeps of a person's speech, oldest first."""
+    """All that the site keeps of what a person enrolled, oldest first."""
     with store.transaction():
-        groups = itertools.groupby(store.recordings.of(person.id), lambda r: r.enrolment)
+        groups = itertools.groupby(store.recordings.enrolled(person.id), lambda r: r.enrolment)
         enrolments = [list(recordings) for _, recordings in groups]
         try:
             return [Enrolment(e, list(map(store.recordings.payload, e))) for e in enrolments]
@@ -129,7 +129,7 @@ def as_audio(like: Recording, clips: Sequence[Clip]) -> Iterator[tuple[Recording
         recording = msgspec.structs.replace(
             like,
             name=clip.name.encode(errors="replace").decode(),
-            digits="" if clip.digit is None else str(clip.digit),
+            digits=clip.prompt or ("" if clip.digit is None else str(clip.digit)),
             seconds=len(clip.samples) / RATE,
         )
         data, gain = flac.encode(clip.samples)

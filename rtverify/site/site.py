@@ -6,7 +6,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from rtverify.errors import ClaimError
+from rtverify.errors import ClaimError, RtverifyError
 from rtverify.site.backend import Backend
 from rtverify.site.making import ensure_site
 from rtverify.site.upkeep import load_model, rebuild_missing_voices
@@ -58,25 +58,38 @@ class Site:
         name: str,
         prompt: str | None = None,
         *,
+        second_prompt: str | None = None,
+        door: str | None = None,
         wait_seconds: float | None = None,
         pause_seconds: float | None = None,
     ) -> Verifier:
-        """Begin an attempt by `name`, or raise `ClaimError`.
+        """Begin an attempt by `name` at `door`, by default the only one; or raise `ClaimError`.
 
-        Speech must begin within `wait_seconds` of audio, if given. `pause_seconds` overrides the
-        settings' longest pause.
+        With a `second_prompt`, it may ask again. Speech must begin within `wait_seconds` of audio,
+        if given. `pause_seconds` overrides the settings' longest pause.
         """
-        claimed = self.claim(name, prompted=prompt is not None)
+        if second_prompt is not None and prompt is None:
+            raise RtverifyError("a second prompt needs a first")
+        prompts = [None if text is None else parse_prompt(text) for text in (prompt, second_prompt)]
+        with self.store.transaction():
+            if door:
+                self.roster.admit(name, self.settings.door(door))
+            door = self.settings.judging_door(door)
+            claimed = self.claim(name, prompted=prompt is not None, door=door)
         limits = self.settings.limits._replace(wait_seconds=wait_seconds)
         if pause_seconds:
             limits = limits._replace(pause_seconds=pause_seconds)
-        return Verifier(claimed, limits, None if prompt is None else parse_prompt(prompt))
+        return Verifier(claimed, limits, *prompts)
 
-    def verify(self, name: str, samples: ArrayLike, prompt: str | None = None) -> Decision:
+    def verify(
+        self, name: str, samples: ArrayLike, prompt: str | None = None, *, door: str | None = None
+    ) -> Decision:
         """Decide on a whole recording, at 16 kHz."""
-        return self.verifier(name, prompt).finish(samples)
+        return self.verifier(name, prompt, door=door).finish(samples)
 
-    def claim(self, name: str, *, prompted: bool = False, searched: int = 1) -> ClaimedVoice:
+    def claim(
+        self, name: str, *, prompted: bool = False, door: str | None = None, searched: int = 1
+    ) -> ClaimedVoice:
         """What a verifier needs to weigh speech against `name`, or else a `ClaimError`."""
         with self.store.transaction():
             person = self.roster.admit(name)
@@ -86,9 +99,9 @@ class Site:
                     f"{person.name} has no enrolled digits, so cannot answer a prompt: add them"
                     " with rtverify enroll NAME, at the microphone or from subfolders 0 to 9",
                 )
-            backend = self.backend(person.model)
-            voiceprints = backend.voiceprints(person, prompted=prompted)
-            return backend.claimed(voiceprints, self.settings, searched)
+            backend, door = self.backend(person.model), door if self.learns else None
+            voiceprints = backend.voiceprints(person, prompted=prompted, door=door)
+            return backend.claimed(voiceprints, self.settings, searched)._replace(person=person.id)
 
     def backend(self, key: str | None = None) -> Backend:
         """Under the model whose key is `key`; by default, under the site's."""
@@ -104,6 +117,10 @@ class Site:
     def keeps_audio(self) -> bool:
         chosen = self.settings.keep_audio
         return bool(self.store.facts.get(KEEPS_AUDIO)) if chosen is None else chosen
+
+    @property
+    def learns(self) -> bool:
+        return self.settings.learn and self.keeps_audio
 
     def _load_backend(self, key: str) -> Backend:
         return Backend(self.store, *load_model(self.store, key))

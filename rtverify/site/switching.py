@@ -120,7 +120,7 @@ def _keep_present_models(store: Store) -> None:
 
 def _foresee(store: Store, voices: Voices) -> Consequences:
     def can_move(person: Person) -> bool:
-        recordings = store.recordings.of(person.id)
+        recordings = store.recordings.enrolled(person.id)
         usable = [r for r in recordings if recorded.is_usable(r, voices.model, voices.key)]
         digits = {digit for recording in usable for digit in recording.digits}
         return bool(usable) and (digits == set(DIGITS) or not person.digits)
@@ -165,4 +165,4 @@ def _untried(store: Store, tried: dict[str, Tried]) -> list[Person]:
 
 
 def _recording_ids(store: Store, person: Person) -> list[int]:
-    return [recording.id for recording in store.recordings.of(person.id)]
+    return [recording.id for recording in store.recordings.enrolled(person.id)]

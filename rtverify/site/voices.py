@@ -10,6 +10,7 @@ import numpy as np
 from rtverify.errors import DamageError, ModelError
 from rtverify.numeric.arrays import Arrays, Floats, pack, single, unpack
 from rtverify.site import recorded
+from rtverify.site.door_voices import DoorVoices
 from rtverify.store.cache import REFINEMENT, VOICE
 from rtverify.store.roster import Person
 from rtverify.store.store import Store
@@ -21,8 +22,8 @@ from rtverify.verify.model import Band, Model
 from rtverify.verify.speech import BandSpeech, fullest, joined_by_band, thinned_by_band
 from rtverify.verify.voice import Voice
 
-_VECTOR, _TEMPLATES = "vector", "templates"
-_KINDS = (_VECTOR, VOICE, _TEMPLATES)
+_VECTOR, _DIGITS, _TEMPLATES = "vector", "digits", "templates"
+_KINDS = (_VECTOR, VOICE, _DIGITS, _TEMPLATES)
 """The vector stands alone, since enrolment reads everybody's. What somebody lacks is empty."""
 
 
@@ -31,6 +32,7 @@ class Voices:
 
     def __init__(self, store: Store, key: str, model: Model) -> None:
         self.key, self.model, self._store = key, model, store
+        self.doors = DoorVoices(store, key, model)
 
     def speech(self, person: Person | None, more: Iterable[BandSpeech] = ()) -> BandSpeech:
         """What a voiceprint is made from: `person`'s stored enrolments, and then any `more`."""
@@ -57,6 +59,8 @@ class Voices:
             for band in self.model.bands:
                 for kind, arrays in _arrays(derived, band).items():
                     self._store.cache.put(person.id, self.key, _named(kind, band), pack(arrays))
+            learnt_at = {r.door for r in self._store.recordings.learnt(person.id) if r.door}
+            self.doors.make_again(person.id, learnt_at, derived.templates)
 
     def vector(self, person: Person, band: Band) -> Floats | None:
         return self._read(person, _VECTOR, band).get("vector")
@@ -66,12 +70,19 @@ class Voices:
             return None
         arrays = self._read(person, VOICE, band)
         model = SpeakerModel(vector, single(arrays["mean_offsets"]))
-        rest = (arrays[name] for name in ("own_scores", "of_digits", "contrasts"))
-        return Voice(model, single(arrays["embeddings"]), *rest)
+        own_scores, of_digits, contrasts = (
+            arrays[n] for n in ("own_scores", "of_digits", "contrasts")
+        )
+        digits = self._read(person, _DIGITS, band)["digits"]
+        return Voice(model, single(arrays["embeddings"]), own_scores, of_digits, contrasts, digits)
 
     def templates(self, person: Person, band: Band) -> DigitTemplates | None:
         arrays = self._read(person, _TEMPLATES, band)
         return DigitTemplates.from_arrays(arrays) if arrays else None
+
+    def all_templates(self, person: Person) -> dict[Band, DigitTemplates]:
+        found = {band: self.templates(person, band) for band in self.model.bands}
+        return {band: templates for band, templates in found.items() if templates}
 
     def refinement(self, person: Person) -> Refinement | None:
         """Only the wide band is refined."""
@@ -84,11 +95,16 @@ class Voices:
             ) from error
         if arrays is None:
             return None
-        gains = (float(arrays[name]) for name in Refinement._fields[2:])
-        return Refinement(arrays["target"], arrays["anti"], *gains)
+        own, spread, shift = (float(arrays[name]) for name in Refinement._fields[2:5])
+        offsets = arrays.get("mean_offsets")
+        return Refinement(arrays["target"], arrays["anti"], own, spread, shift, offsets)
 
     def save_refinement(self, person: Person, refinement: Refinement) -> None:
-        arrays = {name: np.asarray(value) for name, value in refinement._asdict().items()}
+        arrays = {
+            name: np.asarray(value)
+            for name, value in refinement._asdict().items()
+            if value is not None
+        }
         self._store.cache.put(person.id, self.key, REFINEMENT, pack(arrays))
 
     def check(self, person: Person) -> None:
@@ -124,6 +140,7 @@ def _arrays(derived: Derived, band: Band) -> dict[str, Arrays]:
     kinds: dict[str, Arrays] = {kind: {} for kind in _KINDS}
     if voice := derived.voices.get(band):
         kinds[_VECTOR] = {"vector": voice.model.vector}
+        kinds[_DIGITS] = {"digits": voice.digits}
         kinds[VOICE] = {
             "mean_offsets": voice.model.mean_offsets.astype(np.float16),
             "embeddings": voice.embeddings.astype(np.float16),

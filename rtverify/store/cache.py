@@ -24,6 +24,10 @@ class Cache:
     def put(self, person: str, model: str, kind: str, data: bytes) -> None:
         self._database.write("REPLACE INTO cache VALUES (?, ?, ?, ?)", person, model, kind, data)
 
+    def drop(self, person: str, kind: str) -> None:
+        """Under every model."""
+        self._database.write("DELETE FROM cache WHERE person = ? AND kind = ?", person, kind)
+
     def holders(self, model: str, kind: str = VOICE) -> set[str]:
         """The ids of the people who have `kind` under `model`."""
         query = "SELECT person FROM cache WHERE kind = ? AND model = ?"

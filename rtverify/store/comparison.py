@@ -77,6 +77,6 @@ def _contents(home: Home) -> _Contents:
             keys = {public: key.name for public, key in listed.clients().items()}
     with Store(home) as store:
         people, model = store.roster.people(), store.models.current
-        recordings = {p.id: {r.id for r in store.recordings.of(p.id)} for p in people}
+        recordings = {p.id: {r.id for r in store.recordings.enrolled(p.id)} for p in people}
         by_name = {name_key(person.name): person for person in people}
         return _Contents(by_name, recordings, keys, model, store.models.tuning(model))

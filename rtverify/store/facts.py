@@ -29,3 +29,11 @@ class Facts:
 
     def revise(self) -> None:
         self.set("revision", secrets.token_hex(8))
+
+    @property
+    def learning_revision(self) -> str | None:
+        """Differs whenever a door has learnt something, which leaves `revision` as it is."""
+        return self.get("learning_revision")
+
+    def revise_learning(self) -> None:
+        self.set("learning_revision", secrets.token_hex(8))

@@ -32,6 +32,8 @@ def _of_policy(new: Settings, old: Settings) -> Iterator[str]:
         yield "the prior and costs would give a laxer threshold"
     if new.keep_audio != old.keep_audio and new.keep_audio is not False and not old.keep_audio:
         yield "the audio of new enrolments may be kept"
+    if new.learn and not old.learn:
+        yield "doors may learn from accepts, and keep those answers"
     if new.log_days < old.log_days:
         yield f"log_days would be {new.log_days}, so older entries would be erased"
     for key in ("events", "requests"):

@@ -1,6 +1,8 @@
 """Each person's recordings, which are the truth that everything else is derived from."""
 
+import math
 import zlib
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -23,7 +25,7 @@ class Recording(msgspec.Struct, frozen=True, kw_only=True):
     """`enrolment` numbers those of a person that came together. `digits` are those said in it.
 
     Where audio is not kept, a whole enrolment is one recording, which holds its features. Only a
-    model with that `feature_key` can use them.
+    model with that `feature_key` can use them. One that was `learnt` is an answer at a door.
     """
 
     id: int = 0
@@ -60,7 +62,7 @@ _PAYLOAD = ", ".join(("checksum", *Payload._fields))
 
 
 class Recordings:
-    """A change to somebody's recordings drops all that was derived from them."""
+    """A change to what somebody enrolled drops all that was derived from their recordings."""
 
     def __init__(self, database: Database, cache: Cache) -> None:
         self._database, self._cache = database, cache
@@ -69,6 +71,13 @@ class Recordings:
         """Oldest first."""
         query = f"SELECT {_COLUMNS} FROM recordings WHERE person = ? ORDER BY enrolment, id"
         return self._database.read_as(Recording, query, person)
+
+    def enrolled(self, person: str) -> list[Recording]:
+        return [recording for recording in self.of(person) if not recording.learnt]
+
+    def learnt(self, person: str, since: datetime | None = None) -> list[Recording]:
+        start = max(since, datetime(1971, 1, 1)).timestamp() if since else -math.inf
+        return [r for r in self.of(person) if r.learnt and r.time >= start]
 
     def payload(self, recording: Recording) -> Payload:
         query = f"SELECT {_PAYLOAD} FROM recordings WHERE id = ?"
@@ -87,17 +96,20 @@ class Recordings:
                 f"INSERT INTO recordings (person, {_COLUMNS}, {_PAYLOAD}) VALUES ({places})",
                 *values,
             )
-            self._cache.forget(person)
+            if not recording.learnt:
+                self._cache.forget(person)
 
     def drop(self, person: str, recording: Recording) -> None:
         with self._database.transaction(write=True):
             self._database.write("DELETE FROM recordings WHERE id = ?", recording.id)
-            self._cache.forget(person)
+            if not recording.learnt:
+                self._cache.forget(person)
 
     def people_by_door(self) -> dict[str, int]:
-        """How many people have been recorded at each door."""
+        """How many people have enrolled at each door."""
         query = (
-            "SELECT door, count(DISTINCT person) FROM recordings WHERE door NOT NULL GROUP BY door"
+            "SELECT door, count(DISTINCT person) FROM recordings"
+            " WHERE door NOT NULL AND NOT learnt GROUP BY door"
         )
         return dict(self._database.read(query))
 

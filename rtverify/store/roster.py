@@ -74,6 +74,9 @@ class Roster:
         key = name_key(name).encode(errors="replace").decode()
         return next(iter(self._select("WHERE key = ?", key)), None)
 
+    def with_id(self, id_: str) -> Person | None:
+        return next(iter(self._select("WHERE id = ?", id_)), None)
+
     def get(self, name: str) -> Person:
         person = self.find(name)
         if person is None:

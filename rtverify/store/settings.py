@@ -29,6 +29,9 @@ version = {FORMAT}
 # Enrolments' audio is kept, so that the site can move to another engine.
 # keep_audio = false
 
+# Where audio is kept, so are a few of each member's accepted answers, from which the door learns.
+# learn = false
+
 # [doors.front]
 # input = "default"    # part of a microphone's name: see `rtverify doctor`
 """
@@ -58,6 +61,7 @@ class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)] = FORMAT
     prompt: bool = True
     keep_audio: bool | None = None
+    learn: bool = True
     claim_seconds: Annotated[float, msgspec.Meta(ge=1, le=60)] = 10.0
     log_days: Annotated[int, msgspec.Meta(ge=1, le=36500)] = 90
     events: str | None = None
@@ -74,6 +78,10 @@ class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 return known
         problem = f"there is no door named {name!r}" if name else "say which door"
         raise RtverifyError(f"{problem}: this site has {', '.join(self.doors)}")
+
+    def judging_door(self, name: str | None) -> str | None:
+        """As `door`, but None at a site of several if none is named."""
+        return self.door(name) if name or len(self.doors) == 1 else None
 
     def overridden(
         self,

@@ -66,8 +66,10 @@ def adapt_calibration(trials: Trials, proven: Calibration, threshold_margin: flo
     """For a new model, from one corpus, which cannot show how another door differs.
 
     So it keeps the shape of a `proven` calibration, which counts in impostors' standard
-    deviations, and no threshold is laxer than that one's plus `threshold_margin`.
+    deviations, and no threshold is laxer than that one's plus `threshold_margin`. It has none for
+    answers, which takes a corpus of digits.
     """
+    proven = replace(proven, answers=None)
     wary = with_uppers(_with_prior(trials, proven), np.array(proven.uppers) + threshold_margin)
     fitted = rescale(trials, wary)
     return with_uppers(fitted, np.maximum(fitted.uppers, fit_uppers(trials, fitted)))

@@ -6,16 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtverify.audio import FRAME_RATE
+from rtverify.audio.steps import STEP_FRAMES
 from rtverify.common.parallel import Report, ordered_map, silent
 from rtverify.numeric.arrays import Flags, Floats, Ints
-from rtverify.verify.calibration import Calibration, ScoreStatistics
+from rtverify.verify.answers import Question
+from rtverify.verify.calibration import Calibration
 from rtverify.verify.engines import Evidence
 from rtverify.verify.gallery import Gallery, Voiceprint
-from rtverify.verify.looks import Look, LookSchedule
-from rtverify.verify.model import Model
+from rtverify.verify.listener import Listener
+from rtverify.verify.looks import Look
+from rtverify.verify.model import Band, Model
 from rtverify.verify.peers import Likenesses
 from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Limits, Policy
+from rtverify.verify.scale import ScoreStatistics
 from rtverify.verify.stopping import Reading, StoppingRule, settled_upper
 from rtverify.verify.voice import Voice
 
@@ -29,14 +34,51 @@ class Trajectory(NamedTuple):
 
     looks: list[tuple[float, ...]]
     statistics: ScoreStatistics
+    band: Band = Band.WIDE
 
 
 def trajectory(
-    pipeline: FeaturePipeline, voiceprint: Voiceprint, limits: Limits, prompt: str | None = None
+    pipeline: FeaturePipeline,
+    voiceprints: Mapping[Band, Voiceprint],
+    limits: Limits,
+    prompt: str | None = None,
+    second: tuple[str, Callable[[], FeaturePipeline]] | None = None,
 ) -> Trajectory:
-    looks = LookSchedule(pipeline, voiceprint, limits, prompt).due(ended=True)
-    rows = [(*look.evidence, *map(float, look[1:4])) for look in looks]
-    return Trajectory(rows, voiceprint.statistics)
+    """`second` is a further prompt and its answer, which is heard if any rule could ask for it."""
+    listener = Listener(pipeline, voiceprints, limits, Question(prompt) if prompt else None)
+    looks = last_utterance(listener)
+    band = listener.schedule.utterance.model.band if listener.schedule else pipeline.model.band
+    if second and looks and looks[-1].worth_asking_again:
+        question = Question(second[0], True, listener.answer)
+        if more := last_utterance(
+            Listener(second[1](), {band: voiceprints[band]}, limits, question)
+        ):
+            asked = looks.pop()._replace(last=False)
+            later = [x._replace(audio_seconds=x.audio_seconds + asked.audio_seconds) for x in more]
+            looks += [asked, *later]
+    return Trajectory(list(map(as_row, looks)), voiceprints[band].statistics, band)
+
+
+def last_utterance(listener: Listener) -> list[Look]:
+    """The looks at the speech that a decision would be on: what came before it was chatter."""
+    looks: list[Look] = []
+    schedule = None
+    for look in listener.due(ended=True):
+        looks = [*looks, look] if listener.schedule is schedule else [look]
+        schedule = listener.schedule
+        if look.last and not (look.aside or listener.pipeline.is_faint(listener.step)):
+            break
+    if looks:
+        seconds = listener.step * STEP_FRAMES / FRAME_RATE
+        looks[-1] = looks[-1]._replace(audio_seconds=seconds, last=True)
+    return looks
+
+
+def as_row(look: Look) -> tuple[float, ...]:
+    return (
+        *look.evidence,
+        *map(float, (look.audio_seconds, look.cleared, look.last, look.may_reject)),
+    )
 
 
 class Labelled(NamedTuple):
@@ -91,8 +133,8 @@ class Trials:
     @property
     def looks(self) -> Look:
         """Each field has shape (trials, looks)."""
-        *evidence, audio_seconds, cleared, last = np.moveaxis(self.table, -1, 0)
-        return Look(Evidence(*evidence), audio_seconds, cleared > 0, last > 0)
+        *evidence, audio_seconds, cleared, last, may_reject = np.moveaxis(self.table, -1, 0)
+        return Look(Evidence(*evidence), audio_seconds, cleared > 0, last > 0, may_reject > 0)
 
     @property
     def statistics(self) -> ScoreStatistics:
@@ -184,11 +226,11 @@ def try_placed(
     """Each claim, at each site where its member is `placed`."""
 
     def run(index: int) -> list[Labelled]:
-        utterance, found = utterances[index], []
-        pipeline = FeaturePipeline.of(model, utterance.read())
+        utterance, found, limits = utterances[index], [], Policy().limits
+        pipeline = FeaturePipeline.of(model, utterance.read(), prompted=bool(utterance.prompt))
         for name in utterance.claims:
             for voiceprint, group, size in placed[name]:
-                path = trajectory(pipeline, voiceprint, Policy().limits, utterance.prompt)
+                path = trajectory(pipeline, {model.band: voiceprint}, limits, utterance.prompt)
                 found.append(Labelled(path, name == utterance.speaker, name, group, size))
         return found
 

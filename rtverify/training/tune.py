@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from rtverify.common.names import name_key
 from rtverify.common.parallel import Report, silent
@@ -13,7 +14,7 @@ from rtverify.errors import RtverifyError
 from rtverify.evaluation.folds import assign_folds
 from rtverify.evaluation.intervals import Rate, SpeakerBootstrap
 from rtverify.evaluation.labels import OWN_VOICE_LABELS, TARGET, meaning
-from rtverify.evaluation.runner import Runner
+from rtverify.evaluation.runner import Answers, Runner
 from rtverify.evaluation.trials import Trial
 from rtverify.numeric.arrays import Flags, Floats
 from rtverify.site.backend import Backend
@@ -21,8 +22,8 @@ from rtverify.site.site import Site
 from rtverify.training import calibrate
 from rtverify.training.trajectories import Labelled, Trajectory, Trials, trajectory
 from rtverify.verify.calibration import RATES, Calibration
+from rtverify.verify.engines import Evidence
 from rtverify.verify.model import Band
-from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Policy
 from rtverify.verify.stopping import settled_upper
 from rtverify.verify.verifier import ClaimedVoice
@@ -61,11 +62,6 @@ class Heard(NamedTuple):
     other_band: int = 0
 
 
-class _Attempt(NamedTuple):
-    band: Band
-    trajectory: Trajectory
-
-
 def hear_trials(
     site: Site,
     backend: Backend,
@@ -75,27 +71,25 @@ def hear_trials(
 ) -> Heard:
     """Each labelled trial that has speech, heard as the door would hear it, prompt and all."""
 
-    def hear(claimed: ClaimedVoice, pipeline: FeaturePipeline, prompt: str | None) -> _Attempt:
-        claimed, pipeline = claimed.in_band(pipeline)
-        band = claimed.model.band
-        if claimed.model is not backend.model.bands.get(band):
+    def hear(claimed: ClaimedVoice, answers: Answers) -> Trajectory:
+        if claimed.model is not backend.model.bands.get(claimed.model.band):
             raise RtverifyError("a trial claims somebody who is still under an earlier model")
-        return _Attempt(
-            band, trajectory(pipeline, claimed.voiceprint, site.settings.limits, prompt)
-        )
+        second = (answers.second_prompt, answers.second) if answers.second_prompt else None
+        limits = site.settings.limits
+        return trajectory(answers.first, claimed.voiceprints, limits, answers.prompt, second)
 
-    def refuse(code: str, message: str) -> _Attempt:
+    def refuse(code: str, message: str) -> Trajectory:
         raise RtverifyError(message)
 
     rows, tests_voice, bands, groups = [], [], [], dict[str, int]()
-    runner = Runner(site, hear, refuse, _Attempt)
-    for trial, (band, path) in runner.run((t for t in trials if t.label), jobs, report):
+    runner = Runner(site, hear, refuse, Trajectory)
+    for trial, path in runner.run((t for t in trials if t.label), jobs, report):
         if path.looks:
             label = meaning(trial.label or "")
             group = groups.setdefault(label, len(groups))
             rows.append(Labelled(path, label == TARGET, name_key(trial.speaker), group))
             tests_voice.append(label not in OWN_VOICE_LABELS)
-            bands.append(band)
+            bands.append(path.band)
     if not rows:
         raise RtverifyError("no trial has both speech and a label, such as target or nontarget")
     band = max(Band, key=bands.count)
@@ -172,17 +166,16 @@ def refit(trials: Trials, now: Calibration, policy: Policy) -> Calibration:
 
 
 def _with_rise_for_all(trials: Trials, calibration: Calibration) -> Calibration:
-    """With the caution that all these members are under moved into the thresholds themselves.
+    """With the caution that all these members are under made the least that anybody has.
 
-    Else tuning would cancel it there, and they would fall too far once the site had more voices.
+    Tuning cancels it in the thresholds, which would else fall too far once the site had grown.
     """
-    rise, caution = (
-        float(calibration.rise(calibration.scale(trials.statistics)).min()),
-        calibration.caution,
-    )
-    caution = msgspec.structs.replace(caution, bias=caution.bias - rise / calibration.weights.score)
-    raised = calibrate.with_uppers(calibration, np.array(calibration.uppers) + rise)
-    return msgspec.structs.replace(raised, caution=caution)
+    scale, answers = calibration.scale(trials.statistics), calibration.answers
+    if answers:
+        usual = Evidence(calibration.usual_seconds, 0.0, answers=1)
+        answers = replace(answers, least_rise=float(answers.rise(usual, scale).min()))
+    least_rise = float(calibration.rise(scale).min()) / calibration.weights.score
+    return replace(calibration, least_rise=least_rise, answers=answers)
 
 
 def _rate_asked(policy: Policy) -> float:

@@ -4,35 +4,21 @@ A score's scale depends on the microphone, the room and the words. So it is firs
 what impostors score at this site, and only that measure is calibrated once for all sites.
 """
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
+from rtverify.verify.answer_calibration import AnswerCalibration
 from rtverify.verify.engines import Evidence
 from rtverify.verify.parameters import Number, Positive, Share, Size
-from rtverify.verify.peers import Likenesses, PeerModel, Peers
+from rtverify.verify.peers import PeerModel
+from rtverify.verify.scale import ImpostorScale, ScoreStatistics, weighted_sum
 
 RATES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 """The false-accept rates for which a threshold is kept."""
 
 Row = Annotated[tuple[Number, ...], msgspec.Meta(min_length=len(RATES), max_length=len(RATES))]
-
-
-class ScoreStatistics(NamedTuple):
-    """What enrolment speech says of a member's scores, with their anti-model taken off.
-
-    `own` is the mean for their own speech. `impostor` and `spread` are the mean and the standard
-    deviation for the `others`' speech, and `site_impostor` and `site_spread` those of all members.
-    """
-
-    likenesses: Likenesses
-    others: int
-    own: float
-    impostor: float = 0.0
-    spread: float = 0.0
-    site_impostor: float = 0.0
-    site_spread: float = 0.0
 
 
 class Terms(msgspec.Struct, frozen=True):
@@ -73,21 +59,6 @@ class Caution(msgspec.Struct, frozen=True):
     """The share of the member's speech that is digits, which overstate the impostors' spread."""
 
 
-class ImpostorScale(NamedTuple):
-    """What a member's scores are measured against.
-
-    `under_anti` is what the anti-model takes off their own score, and so off a peer's. `known`
-    is from 0 to 1: how far the site's other voices stand for this member's impostors.
-    """
-
-    spread: Any
-    mean: Any
-    peers: Peers
-    seen: Likenesses
-    under_anti: Any
-    known: Any
-
-
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     """Its methods take one look as numbers, or many as arrays.
 
@@ -125,6 +96,10 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     least_caution: Size = 0.0
     """Another language, or other words, can make impostors more alike than any forecast says."""
 
+    least_rise: Size = 0.0
+    """A site that was tuned under some caution keeps that much, or its thresholds would fall too
+    far once it had more voices."""
+
     drowned_likeness: Share = 0.33
     drowned_caution: Size = 0.0
     """A peer's forecast beyond that share of the member's own score adds this many times itself to
@@ -147,12 +122,15 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     least_gap: Size = 3.0
     """The lower threshold stays this far under the lowest upper one."""
 
-    part_margin: Number = 0.0
-    """The weakest part of an answer must be so many standard deviations above a peer's score."""
+    part_margin: Number = -0.7
+    """An answer's weakest part must be this far past half way from a peer's score to its best's."""
 
     least_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=10)] = 0.75
     least_others: Annotated[int, msgspec.Meta(ge=0)] = 0
     """Nobody is accepted on less speech, or at a site with fewer other voices."""
+
+    answers: AnswerCalibration | None = None
+    """Without it, answers to prompts are judged as any speech is, and no door learns."""
 
     @property
     def is_fitted(self) -> bool:
@@ -174,7 +152,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             * np.interp(peers.unseen_score / spread, self.unseen_scores, (1, 0))
             * np.interp(seen.mean, self.most_likenesses, (1, 0))
         )
-        return ImpostorScale(spread, mean, peers, seen, under_anti, known)
+        return ImpostorScale(spread, mean, peers, seen, under_anti, known, statistics)
 
     def terms(self, evidence: Evidence, scale: ImpostorScale) -> Terms:
         seconds = np.minimum(evidence.speech_seconds, self.enough_seconds)
@@ -189,32 +167,32 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def llr(self, evidence: Evidence, scale: ImpostorScale) -> Any:
-        return _weighted_sum(self.weights, self.terms(evidence, scale))
+        llr = weighted_sum(self.weights, self.terms(evidence, scale))
+        if self.answers is None or not np.any(evidence.answers):
+            return llr
+        of_answers = self.weights.bias + self.weights.score * self.answers.score(evidence, scale)
+        return np.where(evidence.answers, of_answers, llr)
 
     def agreement(self, evidence: Evidence, scale: ImpostorScale) -> Any:
         """Below zero if a part of the speech is in another voice than the rest."""
-        above = evidence.weakest_part - scale.mean - scale.peers.unseen_score
-        return above / scale.spread - self.part_margin
+        peer_score = scale.mean + scale.peers.unseen_score
+        return (evidence.part_balance - peer_score / 2) / scale.spread - self.part_margin
 
     def caution_terms(self, scale: ImpostorScale) -> Caution:
         return Caution(1.0, scale.peers.forecast / scale.spread, scale.seen.digits)
 
     def rise(self, scale: ImpostorScale) -> Any:
         """How much higher this member's upper threshold is than one whose impostors are known."""
-        wanted = _weighted_sum(self.caution, self.caution_terms(scale))
+        wanted = weighted_sum(self.caution, self.caution_terms(scale))
         drowned = np.maximum(scale.peers.forecast - self.drowned_likeness * scale.seen.own, 0)
         unknown = 1 - scale.known
         more = (unknown * self.drowned_caution * drowned - scale.under_anti) / scale.spread
-        return unknown * np.maximum(wanted + more, self.least_caution) * self.weights.score
+        caution = unknown * np.maximum(wanted + more, self.least_caution)
+        return np.maximum(caution, self.least_rise) * self.weights.score
 
     def settled_upper(self, rate: float) -> float:
         beyond = max(0.0, float(np.log(RATES[-1] / rate)))
         return float(np.interp(-np.log(rate), -np.log(RATES), self.uppers)) + beyond
-
-
-def _weighted_sum(weights: msgspec.Struct, terms: msgspec.Struct) -> Any:
-    pairs = zip(msgspec.structs.astuple(weights), msgspec.structs.astuple(terms), strict=True)
-    return sum(weight * term for weight, term in pairs)
 
 
 SITE_ALONE = Calibration(

@@ -9,11 +9,16 @@ DIGITS = "0123456789"
 PROMPT_LENGTH = 5
 
 
-def new_prompt() -> str:
-    """Five different digits from the system's secure random source."""
-    while is_counting(prompt := "".join(secrets.SystemRandom().sample(DIGITS, PROMPT_LENGTH))):
+def new_prompt(digits: str = DIGITS) -> str:
+    """Five different ones of `digits`, by the system's secure random source."""
+    while is_counting(prompt := "".join(secrets.SystemRandom().sample(digits, PROMPT_LENGTH))):
         pass
     return prompt
+
+
+def second_prompt(first: str) -> str:
+    """The digits that `first` lacks, in a fresh order, so that two answers say every digit."""
+    return new_prompt("".join(digit for digit in DIGITS if digit not in first))
 
 
 def is_counting(prompt: str) -> bool:

@@ -28,7 +28,7 @@ class Derived(NamedTuple):
         for band, part in speech.items():
             if part.seconds < min(LEAST_SPEECH_SECONDS, derived.speech_seconds):
                 continue
-            derived.voices[band] = Voice.of(model.bands[band], part.segments)
+            derived.voices[band] = Voice.of(model.bands[band], part.segments, part.takes)
             if part.has_digits:
                 parameters = model.bands[band].parameters.prompt
                 derived.templates[band] = DigitTemplates.from_takes(part.takes, parameters)

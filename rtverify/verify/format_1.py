@@ -25,7 +25,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [0.55, 0.7],
         "least_caution": 0.0,
         "drowned_caution": 6.0,
-        "part_margin": -0.15,
+        "part_margin": -0.9,
     },
     "neural": {
         "peer_model": {"by_own": 0.1, "bias": 0.37, "by_contrast": -0.17, "by_digits": 0.22},
@@ -35,7 +35,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [1.0, 2.0],
         "least_caution": 1.0,
         "drowned_caution": 0.0,
-        "part_margin": 0.5,
+        "part_margin": -0.7,
     },
     "uncalibrated": {
         "peer_model": {"by_own": 0.3, "bias": 0.0, "by_contrast": 0.0, "by_digits": 0.0},
@@ -45,7 +45,7 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
         "most_likenesses": [1.0, 2.0],
         "least_caution": 0.0,
         "drowned_caution": 0.0,
-        "part_margin": 0.0,
+        "part_margin": -0.7,
     },
 }
 
@@ -70,6 +70,8 @@ def upgrade_calibration(old: dict[str, Any], engine: str) -> dict[str, Any]:
         "enough_seconds": 6.0,
         "late_slope_share": 0.6,
         "least_gap": 3.0,
+        "least_rise": 0.0,
+        "answers": None,
     }
 
 
@@ -91,12 +93,23 @@ def upgrade_header(old: dict[str, Any]) -> dict[str, Any]:
             "speech": {
                 "onset_frames": 20,
                 "blip_pause_frames": 120,
+                "word_frames": 70,
                 "least_odds": 1.5,
                 "least_variety": 1.8,
                 "least_treble_db": -24.0,
                 "least_treble_deviation_db": 1.3,
                 "first_treble_db": -30.0,
                 "hiss_treble_db": -12.0,
+            },
+            "foreground": {
+                "near_db": 18.0,
+                "talk_near_db": 35.0,
+                "far_voice_frames": 50,
+                "hangover_frames": 12,
+                "decay_db": 0.2,
+                "louder_db": 12.0,
+                "memory_decay_db": 0.05,
+                "faint_db": -30.0,
             },
             "engine": {
                 "looks": [80, 120, 170, 240, 330, 450] if neural else looks,
@@ -110,7 +123,7 @@ def upgrade_header(old: dict[str, Any]) -> dict[str, Any]:
                 "anti_voices": 2.0,
                 "parts": 3,
                 "part_share": 0.4,
-                "part_gain_weight": 2.0,
+                "part_word_share": 0.67,
                 "gallery_voices": 40,
             },
             "enrolment": {
@@ -130,6 +143,9 @@ def upgrade_header(old: dict[str, Any]) -> dict[str, Any]:
                 "cepstra": 15,
                 "floor_db": 24.0,
                 "shrinkage": 0.3,
+                "take_floor_db": 1000.0,
+                "state_share": 1.0,
+                "hub_share": 0.0,
                 "filler_cost": 0.5,
                 "silence_cost": 0.1,
                 "pace_cost": 0.025,
@@ -137,7 +153,14 @@ def upgrade_header(old: dict[str, Any]) -> dict[str, Any]:
                 "other_margin": 3.5,
                 "fewer_margin": -1.5,
                 "more_margin": 14.0,
+                "lead_in_margin": 12.0,
+                "pooled_shortfall": 0.0,
+                "second_other_margin": 0.25,
                 "worst_fit": 0.34,
+                "band_frames": 80,
+                "aside_frames": 110,
+                "aside_share": 0.3,
+                "attempt_fit": 0.04,
                 "pause_frames": 15,
                 "settled_pause_frames": 90,
             },

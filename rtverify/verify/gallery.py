@@ -1,26 +1,32 @@
 """A site's voices scored against each other: each member's anti-model, and what impostors score."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtverify.numeric.arrays import Flags, Floats, Ints, single
-from rtverify.verify.calibration import ScoreStatistics
 from rtverify.verify.checks.templates import DigitTemplates
 from rtverify.verify.engines import Engine, SpeakerModel
 from rtverify.verify.peers import Likenesses
+from rtverify.verify.scale import ScoreStatistics
 from rtverify.verify.voice import Voice
+from rtverify.verify.words import NO_DIGITS
 
 
 class Refinement(NamedTuple):
-    """A member's two vectors after discriminative training, and how it moved held-out scores."""
+    """A member's two vectors after discriminative training, and how it moved held-out scores.
+
+    `mean_offsets` are those of their two mixtures, if the engine has any.
+    """
 
     target: Floats
     anti: Floats
     own_gain: float
     spread_gain: float
     impostor_shift: float
+    mean_offsets: Floats | None = None
 
     def moved(self, statistics: ScoreStatistics) -> ScoreStatistics:
         return statistics._replace(
@@ -36,13 +42,17 @@ class Voiceprint(NamedTuple):
     """What an attempt's checks are given.
 
     `hypotheses` are as the engine's scorer takes them. `vectors` are the target's and the anti's,
-    which only a prompted attempt has use for.
+    and `digits` the difference of the two for each digit. The `door_` ones are the same of what the
+    door has learnt, if anything. Only a prompted attempt has use for more than `hypotheses`.
     """
 
     hypotheses: Any
     vectors: Floats
     statistics: ScoreStatistics
     templates: DigitTemplates | None = None
+    digits: Floats = NO_DIGITS
+    door_vectors: Floats | None = None
+    door_digits: Floats = NO_DIGITS
 
 
 def anti_share(engine: Engine[Any], others: int) -> float:
@@ -114,9 +124,11 @@ class Gallery:
             return ScoreStatistics(alone, 0, own)
         here = impostors[theirs]
         site = self._impostors[self._foreign & alike] if len(self.ids) > 1 else here
-        figures = (here.mean(), here.std(), site.mean(), site.std())
+        mean, spread, site_mean, site_spread = map(
+            float, (here.mean(), here.std(), site.mean(), site.std())
+        )
         likenesses, others = self._likenesses(alone, scores, theirs), np.unique(self.owner[theirs])
-        return ScoreStatistics(likenesses, len(others), own, *map(float, figures))
+        return ScoreStatistics(likenesses, len(others), own, mean, spread, site_mean, site_spread)
 
     def usual_score(self, id_: str, voice: Voice) -> float:
         """What other people's speech scores under `voice`: the site's, else the cohort's."""
@@ -138,8 +150,29 @@ class Gallery:
             statistics = refinement.moved(statistics)
             target = target._replace(vector=refinement.target)
             anti = anti._replace(vector=refinement.anti)
-        vectors = np.stack([target.vector, anti.vector]) if templates else np.empty(0, np.float32)
-        return Voiceprint(self._engine.hypotheses(target, anti), vectors, statistics, templates)
+            if refinement.mean_offsets is not None:
+                target = target._replace(mean_offsets=refinement.mean_offsets[0])
+                anti = anti._replace(mean_offsets=refinement.mean_offsets[1])
+        hypotheses = self._engine.hypotheses(target, anti)
+        if not templates:
+            return Voiceprint(hypotheses, np.empty(0, np.float32), statistics)
+        vectors = np.stack([target.vector, anti.vector])
+        return Voiceprint(hypotheses, vectors, statistics, templates, self._digits(id_, voice))
+
+    @functools.cached_property
+    def _digit_totals(self) -> tuple[Any, int]:
+        """The sum of the digits' vectors, and how many voices have them."""
+        having = [voice.digits for voice in self.voices.values() if voice.digits.size]
+        return sum(map(single, having)), len(having)
+
+    def _digits(self, id_: str, voice: Voice) -> Floats:
+        total, others = self._digit_totals
+        if id_ in self.voices and voice.digits.size:
+            total, others = total - self.voices[id_].digits, others - 1
+        if not (others and voice.digits.size):
+            return voice.digits
+        anti: Floats = anti_share(self._engine, others) * total / others
+        return (voice.digits - anti).astype(np.float16)
 
     def _likenesses(self, alone: Likenesses, scores: Floats, counted: Flags) -> Likenesses:
         """`scores` are those of all the gallery's segments under a member's model."""

@@ -1,4 +1,4 @@
-"""When an attempt's evidence is weighed, and what its checks say each time.
+"""When the evidence of an attempt with no prompt is weighed.
 
 No calibration has a say in this, so the same looks can be judged again under any other.
 """
@@ -8,86 +8,64 @@ from typing import Any, NamedTuple
 
 from rtverify.audio import FRAME_RATE
 from rtverify.features.endpointer import EndpointerState
-from rtverify.verify.checks import Check, LookRequest
-from rtverify.verify.checks.prompt import PromptCheck
-from rtverify.verify.checks.voice import VoiceCheck
-from rtverify.verify.engines import Evidence
+from rtverify.verify.engines import Evidence, Scorer
 from rtverify.verify.gallery import Voiceprint
 from rtverify.verify.outcome import Reason
-from rtverify.verify.pipeline import FeaturePipeline
 from rtverify.verify.policy import Limits
-
-LONGEST_STEPS = 250
-"""An attempt ends 25 s after its speech began, whatever noise has kept it going."""
+from rtverify.verify.utterance import Utterance
 
 
 class Look(NamedTuple):
-    """One weighing of the evidence; or many, as arrays. `cleared` if no check objects."""
+    """One weighing of the evidence; or many, as arrays.
+
+    It can accept only if `cleared`, and be rejected before it is the `last` only if `may_reject`.
+    A last look is an `aside` if its speech was not meant for the door, and is `worth_asking_again`
+    if it tried to answer a prompt.
+    """
 
     evidence: Evidence
     audio_seconds: Any
     cleared: Any
     last: Any
+    may_reject: Any = True
     objection: Reason | None = None
+    aside: bool = False
+    worth_asking_again: bool = False
 
 
 class LookSchedule:
-    """Feeds one claim's checks from `pipeline`, which other claims may share."""
+    """Looks fall at fixed amounts of speech, so a slow machine decides later and no differently."""
 
-    def __init__(
-        self, pipeline: FeaturePipeline, voiceprint: Voiceprint, limits: Limits, prompt: str | None
-    ) -> None:
-        self.state = EndpointerState(0, 0, 0)
-        self._pipeline, self._limits = pipeline, limits
-        self._voice = VoiceCheck(pipeline, voiceprint)
-        self._checks: list[Check] = [self._voice]
-        self._prompted = prompt is not None
-        if prompt is not None:
-            assert voiceprint.templates, "a prompt needs the member's digits"
-            self._checks.append(PromptCheck(pipeline, voiceprint.templates, prompt))
+    def __init__(self, utterance: Utterance, voiceprint: Voiceprint, limits: Limits) -> None:
+        self.utterance, self.voiceprint = utterance, voiceprint
         self._most_frames = round(limits.speech_seconds * FRAME_RATE)
-        self._states_taken = 0
+        self._pause_frames = limits.pause_seconds * FRAME_RATE
+        looks = utterance.model.parameters.engine.looks
+        self._due = sorted((look for look in looks if look < self._most_frames), reverse=True)
+        self._scorer: Scorer | None = None
 
-    def due(self, *, ended: bool = False) -> Iterator[Look]:
-        """The looks at what the pipeline has heard since the last call. None follows the last."""
-        states = self._pipeline.states
-        while self._states_taken < len(states):
-            self.state = state = states[self._states_taken]
-            self._states_taken += 1
-            for request in self._requests(state):
-                yield self._look(request, ended=False)
-                if request.last:
-                    return
-        if ended and states:
-            yield self._look(LookRequest(self.state.speech_frames, last=True), ended=True)
+    def looks(self, state: EndpointerState, *, ended: bool) -> Iterator[Look]:
+        """Call it for each step in order, and once more if the audio has `ended`."""
+        while self._due and self._due[-1] <= state.speech_frames:
+            yield self._look(self._due.pop(), state)
+        if ended or self._is_over(state):
+            count = min(state.speech_frames, self._most_frames)
+            is_word = count <= self.utterance.model.parameters.speech.word_frames
+            yield self._look(count, state)._replace(last=True, aside=is_word)
 
-    def whole(self) -> Look:
-        """A look at all the speech heard, past any limit. Ask only when no more are wanted."""
-        state = self._pipeline.states[-1]
-        return Look(self._voice.evidence(state.speech_frames), state.audio_seconds, False, True)
+    def whole(self, state: EndpointerState) -> Evidence:
+        """Of all the speech by `state`, past any limit. Ask only when no more looks are wanted."""
+        return self._evidence(state.speech_frames)
 
-    def _requests(self, state: EndpointerState) -> list[LookRequest]:
-        requests = [
-            request
-            for check in self._checks
-            for request in check.requests(state)
-            if request.speech_frames < self._most_frames
-        ]
-        if (
-            state.speech_frames >= self._most_frames
-            or state.quiet_frames >= self._limits.pause_seconds * FRAME_RATE
-            or state.step - self._pipeline.states[0].step >= LONGEST_STEPS
-        ):
-            requests.append(LookRequest(min(state.speech_frames, self._most_frames), last=True))
-        return requests
+    def _is_over(self, state: EndpointerState) -> bool:
+        return state.speech_frames >= self._most_frames or state.quiet_frames >= self._pause_frames
 
-    def _look(self, request: LookRequest, *, ended: bool) -> Look:
-        frames = request.speech_frames
-        objections = (check.objection(frames, self.state, ended) for check in self._checks)
-        objection = next(filter(None, objections), None)
-        evidence, seconds = self._voice.evidence(frames), self.state.audio_seconds
-        if self._prompted and objection is None:
-            evidence = evidence._replace(
-                weakest_part=self._voice.weakest_part(frames, evidence.score)
-            )
-        return Look(evidence, seconds, objection is None, request.last, objection)
+    def _evidence(self, count: int) -> Evidence:
+        accumulator = self.utterance.accumulator(count)
+        self._scorer = self._scorer or accumulator.scorer(self.voiceprint.hypotheses)
+        return self._scorer(count)
+
+    def _look(self, count: int, state: EndpointerState) -> Look:
+        objection = None if self.utterance.is_speech(count) else Reason.NOT_SPEECH
+        evidence = self._evidence(count)
+        return Look(evidence, state.audio_seconds, not objection, False, objection=objection)

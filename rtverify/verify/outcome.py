@@ -12,6 +12,7 @@ class Reason(StrEnum):
     MATCH = "match"
     WRONG_VOICE = "wrong_voice"
     WRONG_DIGITS = "wrong_digits"
+    UNFINISHED = "unfinished"
     MIXED_VOICES = "mixed_voices"
     UNDECIDED = "undecided"
     TOO_LITTLE_SPEECH = "too_little_speech"
@@ -37,6 +38,7 @@ ADVICE: dict[str, str] = {
     Reason.MATCH: "the voice is the member's",
     Reason.WRONG_VOICE: "the voice is not the member's",
     Reason.WRONG_DIGITS: "the digits said were not the prompt",
+    Reason.UNFINISHED: "the answer stopped before the end of the prompt",
     Reason.MIXED_VOICES: "a part of the answer was not in the member's voice",
     Reason.UNDECIDED: "the evidence reached neither threshold: speak for longer, or nearer",
     Reason.TOO_LITTLE_SPEECH: "there was too little speech to judge",
@@ -77,13 +79,14 @@ class Progress(msgspec.Struct, frozen=True):
 
 
 class Decision(msgspec.Struct, frozen=True):
-    """How an attempt ended. `decided_at` is in seconds of audio since it began."""
+    """How an attempt ended, after so many `answers`. `decided_at` is in seconds of their audio."""
 
     reason: Reason
     llr: float | None
     decided_at: float
     speech_seconds: float
     prompted: bool
+    answers: int = 1
 
     @property
     def accepted(self) -> bool:

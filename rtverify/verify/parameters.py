@@ -8,6 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from rtverify.features.foreground import ForegroundParameters
+
 Count = Annotated[int, Meta(ge=1, le=10_000)]
 Copies = Annotated[int, Meta(ge=0, le=8)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
@@ -23,6 +25,9 @@ class SpeechParameters(Struct, frozen=True, kw_only=True):
 
     onset_frames: Count = 20
     blip_pause_frames: Count = 120
+    word_frames: Count = 70
+    """With no prompt, this little speech and then a long pause is passed over."""
+
     least_odds: Number = 1.5
     least_variety: Size = 1.8
 
@@ -76,8 +81,8 @@ class EngineParameters(Struct, frozen=True, kw_only=True):
     part_share: Annotated[float, Meta(ge=0.2, le=0.8)] = 0.4
     """An answer to a prompt is also scored in so many overlapping parts, each this share of it."""
 
-    part_gain_weight: Size = 2.0
-    """How much what a part adds to the score of the rest counts, beside its own score."""
+    part_word_share: Share = 0.67
+    """How much of a part's score is the digit-dependent one, if the engine has that."""
 
     gallery_voices: Count = 40
     """A larger site is represented by this many of its voices, so that a claim costs no more."""
@@ -116,6 +121,15 @@ class PromptParameters(Struct, frozen=True, kw_only=True):
     shrinkage: Size = 0.3
     """See `TemplateFeatures` and `DigitTemplates`."""
 
+    take_floor_db: Positive = 25.0
+    state_share: Annotated[float, Meta(ge=0.3, le=1)] = 0.75
+    """In a phrase a digit is quicker than alone, and does not die away. So a take's ends are cut
+    where they are this far below its peak, and a template keeps this share of its frames."""
+
+    hub_share: Share = 0.3
+    """A state that is near to all the others is near to noise too. So this share of its mean
+    distance from them is taken off its costs."""
+
     filler_cost: Size = 0.5
     """For a frame of speech that is in no digit."""
 
@@ -128,13 +142,32 @@ class PromptParameters(Struct, frozen=True, kw_only=True):
     channel_frames: Positive = 70.0
     """After this much speech, half of any steady difference from enrolment is taken off."""
 
-    other_margin: Number = 3.5
-    fewer_margin: Number = -1.5
+    other_margin: Number = 1.75
+    fewer_margin: Number = -1.0
     more_margin: Number = 14.0
     """How much less than the prompt other digits may cost: as many of them, fewer, and more."""
 
+    lead_in_margin: Size = 12.0
+    """How much is added to `more_margin` for a whole word before the prompt."""
+
+    pooled_shortfall: Size = 3.75
+    """Two answers pass together if they miss those margins by no more than this in all."""
+
+    second_other_margin: Number = 0.25
+    """Else the second must pass alone, with this in place of `other_margin`."""
+
     worst_fit: Size = 0.34
     """The most that the prompt may cost for each frame of speech. Other words cost more."""
+
+    band_frames: Count = 80
+    """Nothing is decided early under a prompt, so the band is chosen from this much speech."""
+
+    aside_frames: Count = 110
+    aside_share: Share = 0.3
+    attempt_fit: Size = 0.04
+    """Speech that is not the prompt is passed over if it is no longer than the first. So it is if
+    it scores under that share of the member's own, unless the prompt costs within `attempt_fit` of
+    the best digits for each frame."""
 
     pause_frames: Count = 15
     settled_pause_frames: Count = 90
@@ -143,6 +176,7 @@ class PromptParameters(Struct, frozen=True, kw_only=True):
 
 class Parameters(Struct, frozen=True, kw_only=True):
     speech: SpeechParameters = SpeechParameters()
+    foreground: ForegroundParameters = ForegroundParameters()
     engine: EngineParameters = EngineParameters()
     enrolment: EnrolmentParameters = EnrolmentParameters()
     prompt: PromptParameters = PromptParameters()

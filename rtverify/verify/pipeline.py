@@ -1,99 +1,113 @@
 """All that is worked out from an attempt's audio before any claim is considered."""
 
+from collections import deque
+from typing import NamedTuple
+
 import numpy as np
 
-from rtverify.audio.steps import STEP, whole_steps
-from rtverify.features.endpointer import Endpointer, EndpointerState
+from rtverify.audio.steps import STEP, STEP_FRAMES, whole_steps
+from rtverify.features.foreground import RISE_STEPS, Foreground, Nearness
 from rtverify.features.frame_store import FrameStore
-from rtverify.features.frontend import FrontEnd, batches
-from rtverify.features.quality import speechiness, treble
-from rtverify.numeric.arrays import Floats
-from rtverify.verify.model import Band, Model
-from rtverify.verify.speech import evenly
+from rtverify.features.frontend import Frames, FrontEnd, batches
+from rtverify.numeric.arrays import Flags, Floats
+from rtverify.verify.model import Model
+from rtverify.verify.utterance import Utterance
 
 LEAD_STEPS = 30
 """The telephone band is heard from this long before the speech, for the noise floor's sake."""
 
 
-class FeaturePipeline:
-    """Samples become frames, the endpointer finds the speech, and the engine accumulates it.
+class _Batch(NamedTuple):
+    """The steps that follow `first_step`."""
 
-    `states` has one entry for each step from when speech has begun. Until then nothing piles up.
-    If that speech is narrow-band, `telephone` hears it too, under the model for that band.
+    first_step: int
+    samples: Floats
+    nearness: Nearness
+
+
+class FeaturePipeline:
+    """Samples become frames, of which only the nearest voice's are speech.
+
+    `onsets` are the steps at which a much louder voice began.
     """
 
-    def __init__(self, model: Model, first_step: int = 0) -> None:
-        speech = model.parameters.speech
-        self.model = model
-        self.endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames, first_step)
-        self.frames = FrameStore(first_step)
-        self.accumulator = model.engine.accumulator()
-        self.states: list[EndpointerState] = []
-        self.telephone: FeaturePipeline | None = None
-        self._front_end = FrontEnd(model.features)
-        self._recent = np.empty(0, np.float32)
-        self._is_speech: dict[int, bool] = {}
-        self._is_narrow_band: dict[int, bool] = {}
-        self._parts: dict[int, tuple[Floats, Floats]] = {}
+    def __init__(self, model: Model, *, prompted: bool = False) -> None:
+        self.model, self.steps = model, 0
+        self.onsets: set[int] = set()
+        self._front_end, self._frames = FrontEnd(model.features), FrameStore()
+        self._foreground = Foreground(model.parameters.foreground, prompted=prompted)
+        self._batches: deque[_Batch] = deque()
+        self._utterances: dict[int, Utterance] = {}
+        self._telephone: dict[int, tuple[FrontEnd, Utterance]] = {}
 
     @classmethod
-    def of(cls, model: Model, samples: Floats) -> "FeaturePipeline":
+    def of(cls, model: Model, samples: Floats, *, prompted: bool = False) -> "FeaturePipeline":
         """One that has heard a whole recording."""
-        pipeline = cls(model)
+        pipeline = cls(model, prompted=prompted)
         for batch in batches(whole_steps(samples)):
             pipeline.feed(batch)
         return pipeline
 
     def feed(self, samples: Floats) -> None:
         """Take a whole number of steps."""
-        frames, had_begun = self._front_end.feed(samples), bool(self.states)
-        self.frames.add(frames)
-        self.states += self.endpointer.feed(frames)
-        if not had_begun:
-            self.frames.drop_before(self.endpointer.silent_steps)
-            frames = self.frames.all()
-        if self.states:
-            self.accumulator.add(frames.features[frames.speech])
-        if self.telephone:
-            self.telephone.feed(samples)
-        elif self.model.telephone and not had_begun:
-            self._choose_band(self.model.telephone, samples)
+        frames = self._front_end.feed(samples)
+        nearness = self._foreground(frames)
+        self._frames.add(_nearest(frames, nearness.near))
+        self._batches.append(_Batch(self.steps, samples, nearness))
+        for louder in nearness.louder:
+            self.steps += 1
+            if louder:
+                self.onsets.add(self.steps)
+        for front_end, utterance in self._telephone.values():
+            utterance.store.add(_nearest(front_end.feed(samples), nearness.near))
 
-    def is_speech(self, count: int) -> bool:
-        """Whether the first `count` frames that passed for speech are speech, taken together."""
-        if count not in self._is_speech:
-            found = speechiness(self.frames.all(), count)
-            self._is_speech[count] = self.model.parameters.speech.admits(*found)
-        return self._is_speech[count]
+    def utterance(self, after_step: int = 0) -> Utterance:
+        """The speech that follows `after_step`."""
+        if after_step not in self._utterances:
+            self._utterances[after_step] = Utterance(self.model, self._frames, after_step)
+        return self._utterances[after_step]
 
-    def is_narrow_band(self, count: int) -> bool:
-        """Whether the first `count` frames of speech are too narrow for this pipeline's model."""
-        if self.model.band is Band.TELEPHONE:
-            return False
-        if count not in self._is_narrow_band:
-            found, speech = treble(self.frames.all(), count), self.model.parameters.speech
-            self._is_narrow_band[count] = speech.is_narrow_band(*found, brief=True)
-        return self._is_narrow_band[count]
+    def on_telephone(self, wide: Utterance) -> Utterance:
+        """The same speech, which must have begun, under the model for the telephone band."""
+        model, first_step = self.model.telephone, max(0, wide.onset.step - LEAD_STEPS)
+        assert model, "only a model with both bands hears both"
+        if wide.first_step not in self._telephone:
+            front_end, store = FrontEnd(model.features), FrameStore(first_step)
+            for start, samples, nearness in self._batches:
+                skipped = max(0, first_step - start)
+                if len(rest := samples[skipped * STEP :]):
+                    near = nearness.near[skipped * STEP_FRAMES :]
+                    store.add(_nearest(front_end.feed(rest), near))
+            narrow = Utterance(model, store, max(first_step, wide.after_step))
+            self._telephone[wide.first_step] = front_end, narrow
+        return self._telephone[wide.first_step][1]
 
-    def parts(self, count: int) -> tuple[Floats, Floats]:
-        """For each part of the first `count` frames of speech: its embedding, and the rest's."""
-        if count not in self._parts:
-            parameters = self.model.engine.parameters
-            size = round(parameters.part_share * count)
-            starts = evenly(count - size + 1, parameters.parts)
-            parts = [[slice(start, start + size)] for start in starts]
-            rests = [[slice(0, start), slice(start + size, count)] for start in starts]
-            embeddings = self.accumulator.embeddings([*parts, *rests])
-            self._parts[count] = embeddings[: len(parts)], embeddings[len(parts) :]
-        return self._parts[count]
+    def is_faint(self, step: int) -> bool:
+        """Whether the loudest voice by then may be from far off."""
+        batch = next(batch for batch in reversed(self._batches) if batch.first_step < step)
+        peak_db = batch.nearness.peaks_db[step - batch.first_step - 1]
+        return peak_db < self.model.parameters.foreground.faint_db
 
-    def _choose_band(self, telephone: Model, samples: Floats) -> None:
-        """It is chosen once, by the first speech, so that an attempt has one chance and not two."""
-        self._recent = np.concatenate([self._recent[-LEAD_STEPS * STEP :], samples])
-        if self.states and self.is_narrow_band(self.states[0].speech_frames):
-            first_step = max(0, self.states[0].step - LEAD_STEPS)
-            self.telephone = FeaturePipeline(telephone, first_step)
-            self.telephone.feed(self._recent[(first_step - self.endpointer.state.step) * STEP :])
+    def samples(self, after_step: int, to_step: int) -> Floats:
+        """Those of these steps, less any that have been forgotten."""
+        first = self._batches[0].first_step
+        joined = np.concatenate([batch.samples for batch in self._batches])
+        return joined[max(0, after_step - first) * STEP : (to_step - first) * STEP].copy()
+
+    def forget_before(self, step: int) -> None:
+        """No speech before `step` will be asked for. Without this, a long silence piles up."""
+        self._frames.drop_before(step)
+        for _, utterance in self._telephone.values():
+            utterance.store.drop_before(step)
+        for onset in [onset for onset in self.onsets if onset < step]:
+            self.onsets.remove(onset)
+            self._utterances.pop(onset - RISE_STEPS, None)
+        while len(self._batches) > 1 and self._batches[1].first_step <= step - LEAD_STEPS:
+            self._batches.popleft()
+
+
+def _nearest(frames: Frames, near: Flags) -> Frames:
+    return frames._replace(speech=frames.speech & near, voiced=frames.voiced & near)
 
 
 class Pipelines:
@@ -101,11 +115,9 @@ class Pipelines:
 
     def __init__(self, samples: Floats) -> None:
         self._samples = samples
-        self._made: list[FeaturePipeline] = []
+        self._made: dict[tuple[int, bool], FeaturePipeline] = {}
 
-    def under(self, model: Model) -> FeaturePipeline:
-        for pipeline in self._made:
-            if pipeline.model is model:
-                return pipeline
-        self._made.append(FeaturePipeline.of(model, self._samples))
-        return self._made[-1]
+    def under(self, model: Model, *, prompted: bool = False) -> FeaturePipeline:
+        if (key := (id(model), prompted)) not in self._made:
+            self._made[key] = FeaturePipeline.of(model, self._samples, prompted=prompted)
+        return self._made[key]

@@ -16,11 +16,15 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
 
 class Limits(NamedTuple):
-    """On an attempt's speech, on a pause in it, and on the wait for it, if that has a limit."""
+    """On an answer's speech, on a pause in it, and on the wait for it, if that has a limit.
+
+    If it `sets_aside` speech that may not be the visitor's, it goes on waiting for theirs.
+    """
 
     speech_seconds: float
     pause_seconds: float
     wait_seconds: float | None = None
+    sets_aside: bool = True
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

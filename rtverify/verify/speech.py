@@ -29,11 +29,15 @@ _ABOUT = 0.7  # each band has its own speech detector
 
 
 class Clip(NamedTuple):
-    """A recording at 16 kHz, what to call it in a message, and the digit said in it, if one is."""
+    """A recording at 16 kHz, what to call it in a message, and the digit said in it, if one is.
+
+    It has a `prompt` if it is an answer to that.
+    """
 
     samples: Floats
     name: str = "the recording"
     digit: int | None = None
+    prompt: str | None = None
 
 
 class Segment(NamedTuple):

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtverify.verify.calibration import Calibration, ScoreStatistics
+from rtverify.verify.calibration import Calibration
+from rtverify.verify.engines import Evidence
 from rtverify.verify.looks import Look
 from rtverify.verify.outcome import Reason
 from rtverify.verify.policy import FALSE_ACCEPT_RANGE, Policy
+from rtverify.verify.scale import ScoreStatistics
 
 
 class Reading(NamedTuple):
@@ -25,6 +27,11 @@ class Reading(NamedTuple):
     one_voice: Any
     accepts: Any
     stops: Any
+
+    @property
+    def undecided(self) -> bool:
+        """Whether one look leaves it open that the voice is the member's."""
+        return not self.accepts and self.llr > self.lower
 
 
 class StoppingRule:
@@ -39,24 +46,44 @@ class StoppingRule:
     ) -> None:
         self.calibration = calibration
         self._scale = calibration.scale(statistics)
-        rise = calibration.rise(self._scale)
-        self.settled_upper = settled_upper(calibration, policy, searched) + rise
+        self._known_upper = settled_upper(calibration, policy, searched)
+        self.settled_upper = self._known_upper + calibration.rise(self._scale)
+
+    def llr(self, evidence: Evidence) -> Any:
+        return self.calibration.llr(evidence, self._scale)
 
     def read(self, look: Look) -> Reading:
-        seconds = look.evidence.speech_seconds
-        llr = self.calibration.llr(look.evidence, self._scale)
-        lower, upper = self.thresholds(seconds)
-        long_enough = seconds >= self.calibration.least_seconds
+        llr, (lower, upper) = self.llr(look.evidence), self.thresholds(look.evidence)
+        long_enough = look.evidence.speech_seconds >= self.calibration.least_seconds
         one_voice = self.calibration.agreement(look.evidence, self._scale) >= 0
         accepts = (llr >= upper) & long_enough & one_voice & look.cleared
-        stops = accepts | (llr <= lower) | look.last
+        stops = accepts | ((llr <= lower) & look.may_reject) | look.last
         return Reading(llr, lower, upper, long_enough, one_voice, accepts, stops)
 
-    def thresholds(self, seconds: Any) -> tuple[Any, Any]:
-        """The lower and the upper threshold after `seconds` of speech.
+    def thresholds(self, evidence: Evidence) -> tuple[Any, Any]:
+        """The lower and the upper."""
+        lower, upper = self._sequential_thresholds(evidence.speech_seconds)
+        answers, deviation = self.calibration.answers, self.calibration.weights.score
+        if answers is None or not np.any(evidence.answers):
+            return lower, upper
+        answer_upper = self._known_upper + deviation * answers.rise(evidence, self._scale)
+        return (
+            np.where(evidence.answers, answer_upper - deviation * answers.gap, lower),
+            np.where(evidence.answers, answer_upper, upper),
+        )
 
-        Early looks are many and noisy, so the upper one starts high. It rises again later, since a
-        similar voice does better the longer it talks.
+    def is_sure(self, reading: Reading) -> bool:
+        """Whether an accept may be learnt from. A laxer rate does not make more of them so."""
+        if (answers := self.calibration.answers) is None:
+            return False
+        laxity = max(0.0, settled_upper(self.calibration, Policy()) - self._known_upper)
+        margin = answers.sure_margin * self.calibration.weights.score
+        return bool(reading.llr >= reading.upper + laxity + margin)
+
+    def _sequential_thresholds(self, seconds: Any) -> tuple[Any, Any]:
+        """Early looks are many and noisy, so the upper one starts high.
+
+        It rises again later, since a similar voice does better the longer it talks.
         """
         calibration = self.calibration
         lateness = np.log(seconds / calibration.settled_seconds)
@@ -73,6 +100,8 @@ def reason_for(look: Look, reading: Reading) -> Reason:
     """Why one look, at which the rule stops, ends as it does."""
     if reading.accepts:
         return Reason.MATCH
+    if look.objection is Reason.UNFINISHED and reading.undecided:
+        return Reason.UNFINISHED
     if look.last and not reading.long_enough:
         return Reason.TOO_LITTLE_SPEECH
     if look.objection is not Reason.NOT_SPEECH and (reading.llr < 0 or not look.last):

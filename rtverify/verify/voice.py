@@ -10,13 +10,14 @@ from rtverify.numeric.arrays import Flags, Floats, single
 from rtverify.verify.engines import SpeakerModel
 from rtverify.verify.model import Model
 from rtverify.verify.speech import Segment, evenly
+from rtverify.verify.words import NO_DIGITS, enrolled_digit_vectors
 
 
 class Voice(NamedTuple):
     """`embeddings` are of some of their segments, and `of_digits` says which of those are digits.
 
     `own_scores` has each one's score under a model that was made without it, and `contrasts`
-    how clear each is.
+    how clear each is. `digits` has a vector for each digit, if they have enrolled them.
     """
 
     model: SpeakerModel
@@ -24,9 +25,12 @@ class Voice(NamedTuple):
     own_scores: Floats
     of_digits: Flags
     contrasts: Floats
+    digits: Floats = NO_DIGITS
 
     @classmethod
-    def of(cls, model: Model, segments: Sequence[Segment]) -> "Voice":
+    def of(
+        cls, model: Model, segments: Sequence[Segment], takes: Sequence[Sequence[Floats]] = ((),)
+    ) -> "Voice":
         engine, parameters = model.engine, model.parameters.enrolment
         summaries = [list(map(engine.summarise, segment.copies)) for segment in segments]
         statistics = np.array(
@@ -47,4 +51,5 @@ class Voice(NamedTuple):
             single(np.diag(engine.scores(vectors, embeddings)) * growth),
             np.array([segments[at].of_digits for at in kept]),
             single(np.array(list(map(contrast, cepstra)))),
+            enrolled_digit_vectors(engine, takes) if all(takes) else NO_DIGITS,
         )

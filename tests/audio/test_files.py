@@ -15,6 +15,7 @@ from rtverify.audio import files
 from rtverify.audio.folders import recordings_in
 from rtverify.errors import AudioError
 from rtverify.store.settings import Settings
+from rtverify.verify.model import Band
 from tests.needs import need_program
 from tests.speech import RATE, clip, hiss, pcm, write
 
@@ -283,7 +284,7 @@ def test_a_file_at_8_khz_is_heard_in_the_telephone_band(shared_site, tmp_path):
     (tmp_path / "8k.wav").write_bytes(sndfile(clip("impostor"), 8000))
     verifier = shared_site.verifier("alice")
     assert verifier.finish(read_audio(tmp_path / "8k.wav")).reason == Reason.WRONG_VOICE
-    assert verifier.pipeline.model is shared_site.model.telephone
+    assert verifier.band is Band.TELEPHONE
 
 
 def test_a_recording_over_the_limit_is_refused(tmp_path):

@@ -4,14 +4,15 @@ import msgspec
 import numpy as np
 import pytest
 
-from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_clips
+from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_audio, read_clips
 from rtverify.enrolment.takes import odd_takes
 from rtverify.errors import EnrolmentError
 from rtverify.features import noises
 from rtverify.verify.checks.templates import features_of_take
 from rtverify.verify.model import Band
+from tests.needs import need_corpus
 from tests.rig import stored_blobs
-from tests.speech import CLIPS, RATE, clip, hiss, write
+from tests.speech import CLIPS, RATE, clip, hiss, in_rain, write
 
 IVY = clip("impostor", "enrol")
 
@@ -70,10 +71,10 @@ def test_a_guest_is_never_admitted_nor_made_a_member_unasked(site):
 
 
 def test_another_process_sees_a_change_of_members_at_once(site, home):
-    before = site.claim("alice").voiceprint
+    before = site.claim("alice").voiceprints[Band.WIDE]
     with Site(home) as other:
         enroll(other, "Ivy", [Clip(IVY)])
-    after = site.claim("alice").voiceprint
+    after = site.claim("alice").voiceprints[Band.WIDE]
     assert (before.statistics.others, after.statistics.others) == (1, 2)
     assert not np.array_equal(before.hypotheses.anti_means, after.hypotheses.anti_means)
 
@@ -141,3 +142,13 @@ def test_a_name_is_only_text(site, home, name, spelling):
 def test_a_name_that_cannot_be_shown_is_refused(site, name):
     with pytest.raises(RtverifyError, match="name"):
         enroll(site, name, [Clip(IVY)])
+
+
+def test_clear_digits_in_steady_rain_are_enrolled_and_rain_alone_is_not(site):
+    folder = need_corpus() / "dev/digits-2/r3s2"
+    takes = [(d, read_audio(p)) for d in range(10) for p in sorted((folder / str(d)).iterdir())[:3]]
+    assert enroll(
+        site, "Ivy", [Clip(in_rain(take, 10), digit=d) for d, take in takes]
+    ).person.digits
+    with pytest.raises(EnrolmentError, match="only noise"):
+        enroll(site, "Rain", [Clip(in_rain(take, -40), digit=d) for d, take in takes])

@@ -8,6 +8,7 @@ import pytest
 
 from rtverify import Clip, enroll, read_clips
 from rtverify.errors import EnrolmentError
+from rtverify.verify.model import Band
 from tests.speech import CLIPS, RATE, clip, hiss, reader, readers
 
 IVY = clip("impostor", "enrol")
@@ -28,7 +29,7 @@ def test_two_people_in_a_file_each_are_refused(site):
 
 
 def own_score(site):
-    return site.claim("ivy").voiceprint.statistics.own
+    return site.claim("ivy").voiceprints[Band.WIDE].statistics.own
 
 
 def test_a_file_given_twice_counts_once(site):

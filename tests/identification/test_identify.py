@@ -5,6 +5,8 @@ import pytest
 from rtverify import RtverifyError, Site
 from rtverify.identification.losses import read_losses
 from rtverify.identification.search import identify
+from rtverify.verify.engines import Evidence
+from rtverify.verify.model import Band
 from tests.speech import CLIPS, colleague, colleagues
 
 
@@ -12,7 +14,10 @@ def test_members_are_named_and_strangers_are_nobody(office):
     members, strangers = colleagues()[:12], colleagues()[12:20]
     with Site(office) as site:
         found = [identify(site, colleague(name)[1]) for name in members + strangers]
-        one, all_ = (site.claim(members[0], searched=n).rule.thresholds(5.0)[1] for n in (1, 8))
+        one, all_ = (
+            site.claim(members[0], searched=n).rules[Band.WIDE].thresholds(Evidence(5.0, 0))[1]
+            for n in (1, 8)
+        )
     assert sum(f.speaker == name for f, name in zip(found, members, strict=False)) >= 6
     assert all(
         f.speaker in (name, None) for f, name in zip(found, members + [None] * 8, strict=True)

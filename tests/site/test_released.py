@@ -18,6 +18,7 @@ import soxr
 from rtverify import Client, Site
 from rtverify.site.voices import Voices
 from rtverify.store import database
+from rtverify.verify.model import Band
 from tests.needs import need, need_campplus
 from tests.rig import assert_dies, free_port
 from tests.speech import CLIPS, RATE, clip, hiss, pcm, say_digits, write
@@ -158,7 +159,10 @@ def test_it_is_cautious_with_a_member_whose_impostors_it_does_not_know(run, copy
     run("tune", "--undo")
     with Site() as site:
         claimed = site.claim("alice")
-    assert claimed.rule.settled_upper > claimed.rule.calibration.settled_upper(0.001) + 0.5
+    assert (
+        claimed.rules[Band.WIDE].settled_upper
+        > claimed.rules[Band.WIDE].calibration.settled_upper(0.001) + 0.5
+    )
 
 
 def test_its_log_and_its_key_file_still_work(run, released, copy_of, serve):

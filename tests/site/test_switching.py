@@ -52,6 +52,7 @@ def test_a_gmm_site_becomes_neural_and_back_under_a_running_daemon(run, home, se
         assert daemon.next("decision")["decision"] == "accept"
         return [event for event in daemon.seen if event["topic"] == "progress"][-1]["frame_llr"]
 
+    (home / "settings.toml").write_text("false_accept = 0.01\nlearn = false\n")
     born = Home(tmp_path / "born")
     make_site(born, file=need_campplus())
     shutil.copy(home / "settings.toml", born.settings)

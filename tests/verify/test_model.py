@@ -52,7 +52,9 @@ def test_no_number_is_left_to_a_default_in_the_code(path, header):
         "least_others": 0,
     }
     first = {"format": 1, "engine": "gmm", "cepstra": 20, "credits": ""}
-    assert set(names(format_1.upgrade_header(first | {"calibration": first_calibration}))) >= every
+    upgraded = format_1.upgrade_header(first | {"calibration": first_calibration})
+    assert upgraded["calibration"]["answers"] is None
+    assert set(names(upgraded)) >= {name for name in every if ".answers." not in name}
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +66,11 @@ def outcome():
         speech, prompt = speech_in(model, clips)[Band.WIDE], model.parameters.prompt
         voiceprint = Gallery(model.engine, {}).voiceprint("", Voice.of(model, speech.segments))
         pipeline = FeaturePipeline.of(model, say_digits("member", "47291"))
+        (utterance := pipeline.utterance()).state(pipeline.steps)
         search = DigitSearch(DigitTemplates.from_takes(speech.takes, prompt), "47291", prompt)
-        search.add(pipeline.frames.all())
-        evidence = pipeline.accumulator.scorer(voiceprint.hypotheses)(200)
-        return np.array([*evidence[:3], *search.margins, search.heard_prompt])
+        search.add(utterance.frames())
+        evidence = utterance.accumulator(150).scorer(voiceprint.hypotheses)(150)
+        return np.array([*evidence[:3], *search.margins, search.shortfall(prompt.other_margin)])
 
     return outcome
 
@@ -80,6 +83,7 @@ def outcome():
         ("engine", "spread_emphasis", 9.0),
         ("engine", "cmn_prior_frames", 10.0),
         ("engine", "top_c", 1),
+        ("foreground", "talk_near_db", 6.0),
         ("enrolment", "noisy_copies", 0),
         ("prompt", "filler_cost", 0.1),
         ("prompt", "other_margin", -99.0),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rtverify import Clip, Site, enroll
 from rtverify.store.recordings import Origin
-from rtverify.verify.model import Model
+from rtverify.verify.model import Band, Model
 from rtverify.verify.peers import Likenesses
 from tests.speech import colleague, colleagues, in_rain, reader, readers
 
@@ -57,7 +57,7 @@ def test_at_a_door_where_everybody_enrolled_members_get_in_and_strangers_do_not(
 def test_only_voices_from_the_door_lower_a_threshold(tmp_path, office, library):
     def upper(home):
         with Site(home) as site:
-            return site.claim(member).rule.settled_upper
+            return site.claim(member).rules[Band.WIDE].settled_upper
 
     member = colleagues()[0]
     for home in (tmp_path / "lone", shutil.copytree(library, tmp_path / "mixed")):

@@ -7,8 +7,7 @@ import soxr
 from rtverify import ClaimError, Clip, Reason, Site, enroll, read_audio, read_clips
 from rtverify.store.settings import Settings
 from rtverify.verify.challenge import is_counting, new_prompt
-from rtverify.verify.checks.digit_search import DigitSearch
-from rtverify.verify.pipeline import FeaturePipeline
+from rtverify.verify.model import Band
 from tests.needs import need_corpus, need_program
 from tests.speech import CLIPS, RATE, clip, hiss, say_digits
 
@@ -42,7 +41,6 @@ def test_the_member_saying_any_prompt_is_accepted_as_they_finish(shared_site):
         "83650",
         "47231",
         "42791",
-        "4729",
         "4791",
         "7291",
         "19274",
@@ -73,11 +71,7 @@ def test_a_recording_cannot_vouch_for_somebody_elses_digits(shared_site):
     verifier = shared_site.verifier("alice", PROMPT)
     assert not verifier.finish(audio).accepted
 
-    # Nothing but the later voice stood in the way: the digits pass, and so did an early look.
-    model, voiceprint, *_ = shared_site.claim("alice", prompted=True)
-    search = DigitSearch(voiceprint.templates, PROMPT, model.parameters.prompt)
-    search.add(FeaturePipeline.of(model, audio).frames.all())
-    assert search.heard_prompt
+    # An early look, at the member's digits alone, would have passed.
     assert any(read.long_enough and read.llr >= read.upper for _, read in verifier.history)
 
 
@@ -146,7 +140,8 @@ def test_a_member_without_digits_is_told_how_to_add_them(site):
 
 def test_a_prompt_is_judged_by_digits_and_not_by_anybodys_talk(shared_site):
     talk, digits = (
-        shared_site.claim("alice", prompted=p).voiceprint.statistics for p in (False, True)
+        shared_site.claim("alice", prompted=p).voiceprints[Band.WIDE].statistics
+        for p in (False, True)
     )
     assert digits.own > talk.own
     assert (talk.others, digits.others) == (1, 0)  # Gus enrolled no digits
@@ -158,3 +153,8 @@ def test_two_digits_in_another_voice_spoil_an_answer_that_passes_as_a_whole(hous
     audio = np.concatenate([*map(say_digits, voices, PROMPT), hiss(3)])
     with Site(household, settings=Settings(false_accept=0.1)) as site:
         assert site.verify("alice", audio, PROMPT).reason == Reason.MIXED_VOICES
+
+
+def test_a_digit_before_the_answer_passes_and_two_within_it_do_not(shared_site):
+    assert said(shared_site, "8" + PROMPT).accepted
+    assert said(shared_site, "4780291").reason == Reason.WRONG_DIGITS

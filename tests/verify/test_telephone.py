@@ -24,10 +24,11 @@ def home(home):
 
 def reasons(site, hear):
     answers = (("member", PROMPT), ("impostor", PROMPT), ("member", "47391"))
-    return [site.verify("alice", hear(say_digits(*answer)), PROMPT).reason for answer in answers]
+    own, other, wrong = (site.verify("alice", hear(say_digits(*said)), PROMPT) for said in answers)
+    return [own.reason, other.accepted, wrong.reason]
 
 
-RIGHT = [Reason.MATCH, Reason.WRONG_VOICE, Reason.WRONG_DIGITS]
+RIGHT = [Reason.MATCH, False, Reason.WRONG_DIGITS]
 
 
 def test_a_wide_band_enrolment_serves_a_telephone_door(site):
@@ -60,7 +61,7 @@ def test_a_line_is_known_for_one_though_a_sound_card_adds_its_hiss(site):
 
     verifier = site.verifier("alice")
     verifier.finish(heard(clip("member")))
-    assert verifier.pipeline.model.band is Band.TELEPHONE
+    assert verifier.band is Band.TELEPHONE
     enroll(site, "alice", [Clip(heard(clip("member", "enrol")))], replace=True)
     assert site.claim("alice").model.band is Band.TELEPHONE
 

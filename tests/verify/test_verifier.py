@@ -51,14 +51,14 @@ def test_it_stops_early_both_ways(shared_site):
 
 def test_the_linear_score_is_the_one_that_the_site_calibrates_on(shared_site):
     backend, person = shared_site.backend(), shared_site.roster.get("alice")
-    pipeline, voice = (
-        FeaturePipeline.of(backend.model, clip("member")),
-        backend.voices.voice(person, Band.WIDE),
-    )
-    scorer = pipeline.accumulator.scorer(backend.voiceprints(person)[Band.WIDE].hypotheses)
+    pipeline = FeaturePipeline.of(backend.model, clip("member"))
+    count = pipeline.utterance().state(pipeline.steps).speech_frames
+    accumulator = pipeline.utterance().accumulator(count)
+    voice = backend.voices.voice(person, Band.WIDE)
+    scorer = accumulator.scorer(backend.voiceprints(person)[Band.WIDE].hypotheses)
     difference = voice.model.vector - backend.gallery(Band.WIDE).anti_model(person.id, voice).vector
-    expected = difference @ pipeline.accumulator.summary().embedding
-    assert scorer(pipeline.states[-1].speech_frames).score == pytest.approx(expected, rel=1e-3)
+    expected = difference @ accumulator.summary().embedding
+    assert scorer(count).score == pytest.approx(expected, rel=1e-3)
 
 
 def test_progress_carries_a_running_sum_that_rises_for_the_member_and_falls_for_others(shared_site):
@@ -74,9 +74,13 @@ def test_progress_carries_a_running_sum_that_rises_for_the_member_and_falls_for_
 
 def test_a_claims_evidence_does_not_depend_on_which_others_shared_its_recording(shared_site):
     def last_evidence(*orders):
-        accumulator = FeaturePipeline.of(shared_site.model, clip("member")).accumulator
+        pipeline = FeaturePipeline.of(shared_site.model, clip("member"))
+        pipeline.utterance().state(pipeline.steps)
+        accumulator = pipeline.utterance().accumulator(300)
         for counts in orders:
-            scorer = accumulator.scorer(shared_site.claim("alice").voiceprint.hypotheses)
+            scorer = accumulator.scorer(
+                shared_site.claim("alice").voiceprints[Band.WIDE].hypotheses
+            )
             found = [scorer(count) for count in counts]
         return found[-1]
 
@@ -85,7 +89,7 @@ def test_a_claims_evidence_does_not_depend_on_which_others_shared_its_recording(
 
 def test_both_kinds_of_evidence_move_the_llr(office):
     with Site(office) as site:
-        rule = site.claim(colleagues()[0]).rule
+        rule = site.claim(colleagues()[0]).rules[Band.WIDE]
     plain, linear, framed = (
         rule.read(Look(Evidence(3.0, *evidence), 3.0, True, False)).llr
         for evidence in ((0, 0), (1, 0), (0, 100))
@@ -116,10 +120,10 @@ def test_silence_gives_no_llr_and_ends_at_the_limit(shared_site):
 
 
 def test_a_burst_of_the_members_voice_is_too_little(shared_site):
-    decision = shared_site.verifier("alice").feed(
-        np.concatenate([clip("member")[: RATE // 2 + 2000], hiss(4)])
+    decision = shared_site.verifier("alice", wait_seconds=5).feed(
+        np.concatenate([clip("member")[: RATE // 2 + 2000], hiss(6)])
     )
-    assert decision.reason == Reason.TOO_LITTLE_SPEECH
+    assert (decision.reason, decision.decided_at) == (Reason.TOO_LITTLE_SPEECH, 5.0)
 
 
 def test_one_sound_of_the_members_held_for_long_is_not_accepted(shared_site):
@@ -142,7 +146,10 @@ def test_speech_that_never_convinces_ends_at_the_limit(household):
 def test_a_lower_rate_or_a_higher_cost_raises_the_threshold(office):
     def upper(**policy):
         with Site(office, settings=Settings(**policy)) as site:
-            return min(site.claim(name).rule.thresholds(4.0)[1] for name in colleagues()[:12])
+            return min(
+                site.claim(name).rules[Band.WIDE].thresholds(Evidence(4.0, 0))[1]
+                for name in colleagues()[:12]
+            )
 
     assert upper(false_accept=0.01) < upper() < upper(false_accept=1e-5)
     bayes = upper(prior=0.9, cost_false_accept=900, cost_false_reject=2)
@@ -152,8 +159,8 @@ def test_a_lower_rate_or_a_higher_cost_raises_the_threshold(office):
 def test_no_costs_are_laxer_than_the_loosest_rate(library):
     def thresholds(**policy):
         with Site(library, settings=Settings(**policy)) as site:
-            rule = site.claim(readers(1)[0]).rule
-            return [rule.thresholds(seconds) for seconds in (0.75, 4.0, 6.0)]
+            rule = site.claim(readers(1)[0]).rules[Band.WIDE]
+            return [rule.thresholds(Evidence(seconds, 0)) for seconds in (0.75, 4.0, 6.0)]
 
     reckless = thresholds(prior=0.999, cost_false_accept=1, cost_false_reject=1)
     assert reckless == thresholds(false_accept=0.1)

@@ -72,10 +72,7 @@ class DigitTemplates:
         cls, takes: Sequence[Sequence[Floats]], parameters: PromptParameters
     ) -> "DigitTemplates":
         """`takes[d]` holds MFCCs of shape (copies, frames, n): a take, then noisy copies of it."""
-        takes = [
-            [np.stack([features_of_take(copy, parameters) for copy in take]) for take in digit]
-            for digit in takes
-        ]
+        takes = [[_trimmed_features(take, parameters) for take in digit] for digit in takes]
         spread = np.concatenate([take[0] for digit in takes for take in digit]).std(axis=0) + 1e-6
         means, residuals = zip(*(_average(digit, spread) for digit in takes), strict=True)
         residual = np.concatenate(residuals) / spread
@@ -85,6 +82,7 @@ class DigitTemplates:
             np.linalg.inv(np.linalg.cholesky(covariance + floor * np.eye(len(spread)))).T
             / spread[:, None]
         )
+        means = tuple(_quickened(mean, parameters.state_share) for mean in means)
         states = np.concatenate(means) @ metric
         # Distances are in units of the spread of all the member's digits, however well they fit.
         scale = np.sqrt(states.var(axis=0).sum())
@@ -108,6 +106,20 @@ def warp(template: Floats, take: Floats) -> tuple[Ints, float]:
     costs = Distances(take)(template)
     path = path[: _warp(costs, path)]
     return path, float(costs[path[:, 0], path[:, 1]].mean())
+
+
+def _trimmed_features(take: Floats, parameters: PromptParameters) -> Floats:
+    cepstra = take[0, :, : take.shape[2] // 2]
+    bands = cepstra @ cosine_transform(BANDS, cepstra.shape[1]).T
+    level_db = np.logaddexp.reduce(bands, axis=1) * (10 / np.log(10))
+    loud = np.flatnonzero(level_db > level_db.max() - parameters.take_floor_db)
+    kept = slice(max(0, loud[0] - DELTA_REACH), loud[-1] + DELTA_REACH + 1)
+    return np.stack([features_of_take(copy[kept], parameters) for copy in take])
+
+
+def _quickened(frames: Floats, share: float) -> Floats:
+    kept = np.linspace(0, len(frames) - 1, round(share * len(frames)))
+    return single(frames[kept.round().astype(int)])
 
 
 def _average(takes: Sequence[Floats], spread: Floats) -> tuple[Floats, Floats]:

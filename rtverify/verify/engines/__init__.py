@@ -22,14 +22,24 @@ class Evidence(NamedTuple):
     """For one claim, after `speech_seconds`. The fields are numbers, or arrays of them.
 
     `frame_llr` is the running sum of log p(frame | target) - log p(frame | anti-model), and 0 from
-    an engine that has no mixtures. `weakest_part` is the least support from any part of the speech,
-    if it was scored in parts.
+    an engine that has no mixtures.
+
+    The rest are of the digits in so many `answers` to prompts. `part_balance` is their weakest
+    part's score less half their strongest's, and `contrast` how clear they are. `crowd_score` is
+    the anti-model's, and `word_score` is digit-dependent. The `door_` ones are from what it learnt.
     """
 
     speech_seconds: Any
     score: Any
     frame_llr: Any = 0.0
-    weakest_part: Any = math.inf
+    answers: Any = 0
+    part_balance: Any = math.inf
+    contrast: Any = 0.0
+    crowd_score: Any = 0.0
+    word_score: Any = 0.0
+    door_score: Any = 0.0
+    door_crowd_score: Any = 0.0
+    door_word_score: Any = 0.0
 
     @property
     def mean_frame_llr(self) -> Any:
@@ -38,10 +48,6 @@ class Evidence(NamedTuple):
 
 Scorer = Callable[[int], Evidence]
 """The evidence after this many frames of speech. Ask in rising order."""
-
-
-Selection = Sequence[slice]
-"""Some stretches of frames, taken together."""
 
 
 class SpeakerModel(NamedTuple):
@@ -77,8 +83,12 @@ class Accumulator(ABC, Generic[H]):
         """Of all the speech so far."""
 
     @abstractmethod
-    def embeddings(self, selections: Sequence[Selection]) -> Floats:
-        """A row for each selection of the speech so far."""
+    def embeddings(self, stretches: Sequence[slice]) -> Floats:
+        """A row for each stretch of the speech so far."""
+
+    def word_statistics(self, frames: Sequence[int]) -> Floats:
+        """The speech so far is words of so many `frames`. A row for each; and rows add up."""
+        return np.empty((len(frames), 0), np.float32)
 
 
 class Engine(ABC, Generic[H]):
@@ -89,6 +99,9 @@ class Engine(ABC, Generic[H]):
 
     sums_frames: ClassVar[bool] = False
     """Whether its evidence has a `frame_llr`."""
+
+    scores_words: ClassVar[bool] = False
+    """Whether it has digit-dependent vectors."""
 
     parameters: EngineParameters
 
@@ -111,6 +124,10 @@ class Engine(ABC, Generic[H]):
     @abstractmethod
     def scores(self, vectors: Floats, embeddings: Floats) -> Floats:
         """What a scorer would give, with the cohort as anti-model: shape (vectors, embeddings)."""
+
+    def word_vectors(self, statistics: Floats) -> Floats:
+        """For each row of `Accumulator.word_statistics`, a vector whose products are scores."""
+        return statistics
 
     def summarise(self, features: Floats) -> SegmentSummary:
         accumulator = self.accumulator()

@@ -19,7 +19,6 @@ from rtverify.verify.engines import (
     Evidence,
     Scorer,
     SegmentSummary,
-    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -102,9 +101,8 @@ class FrameAccumulator(Accumulator[tuple[M, M]]):
         statistics = single(self._engine.statistics(self._frames)).ravel()
         return SegmentSummary(statistics, _embedding(self._frames))
 
-    def embeddings(self, selections: Sequence[Selection]) -> Floats:
-        selected = (np.concatenate([self._frames[rows] for rows in some]) for some in selections)
-        return np.array(list(map(_embedding, selected)))
+    def embeddings(self, stretches: Sequence[slice]) -> Floats:
+        return np.array([_embedding(self._frames[rows]) for rows in stretches])
 
 
 def _embedding(frames: Floats) -> Floats:

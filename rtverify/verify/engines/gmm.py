@@ -4,6 +4,7 @@ One is the running sum of each frame's log-likelihood ratio (Reynolds, Quatieri 
 other is linear scoring of session-compensated mean supervectors (Glembek and others 2009).
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,7 +25,6 @@ from rtverify.verify.engines import (
     LinearEngine,
     Scorer,
     SegmentSummary,
-    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -40,7 +40,7 @@ class GmmHypotheses(NamedTuple):
 
 class GmmEngine(LinearEngine[GmmHypotheses]):
     name = "gmm"
-    sums_frames = True
+    sums_frames = scores_words = True
 
     def __init__(
         self,
@@ -92,11 +92,19 @@ class GmmEngine(LinearEngine[GmmHypotheses]):
         return self.session.whiten(statistics.first, weights).reshape(len(weights), -1)
 
     def speaker_model(self, statistics: Floats) -> SpeakerModel:
-        table = statistics.reshape(1, len(self.ubm.weights), -1)
-        zeroth, first = table[..., 0], table[..., 1:]
+        zeroth, first = self._unflattened(statistics[None])
         vector = self.cohort.zt_norm(self.supervectors(BaumWelch(zeroth, first))).ravel()
         offsets = first / (zeroth[..., None] + np.float32(self.parameters.relevance))
         return SpeakerModel(vector, single(offsets.astype(np.float16)).ravel())  # as it is cached
+
+    def word_vectors(self, statistics: Floats) -> Floats:
+        vectors, said = np.zeros((len(statistics), self.ubm.means.size)), statistics.any(axis=1)
+        vectors[said] = self.cohort.zt_norm(self.supervectors(self._unflattened(statistics[said])))
+        return single(vectors)
+
+    def _unflattened(self, statistics: Floats) -> BaumWelch:
+        table = statistics.reshape(len(statistics), len(self.ubm.weights), -1)
+        return BaumWelch(table[..., 0], table[..., 1:])
 
     def hypotheses(self, target: SpeakerModel, anti: SpeakerModel) -> GmmHypotheses:
         ubm = self.ubm
@@ -137,20 +145,20 @@ class GmmAccumulator(Accumulator[GmmHypotheses]):
         return evidence
 
     def summary(self) -> SegmentSummary:
-        zeroth, first = self._engine.compensate(self.statistics())
-        statistics = single(np.column_stack([zeroth[0], first[0]])).ravel()
+        statistics = _flattened(self._engine.compensate(self.statistics()))[0]
         return SegmentSummary(statistics, self._engine.speaker_model(statistics).vector)
 
-    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+    def word_statistics(self, frames: Sequence[int]) -> Floats:
+        """A word is too short to show its session, so all of them are compensated as one."""
+        session, running = self._engine.session, self.statistics([0, *itertools.accumulate(frames)])
+        shift = session.shift(session.posterior(BaumWelch(*(x[-1:] for x in running))).mean)
+        zeroth, first = (np.diff(order, axis=0) for order in running)
+        return _flattened(BaumWelch(zeroth, first - shift * zeroth[..., None]))
+
+    def embeddings(self, stretches: Sequence[slice]) -> Floats:
         """A stretch's statistics are those up to its end, less those up to its start."""
-        ends = sorted({end for some in selections for s in some for end in (s.start, s.stop)})
-        signs = np.zeros((len(selections), len(ends)), np.float32)
-        for row, selection in zip(signs, selections, strict=True):
-            for stretch in selection:
-                row[ends.index(stretch.stop)] += 1
-                row[ends.index(stretch.start)] -= 1
-        engine, running = self._engine, self.statistics(ends)
-        selected = BaumWelch(*(single(np.tensordot(signs, order, 1)) for order in running))
+        engine, ends = self._engine, [end for s in stretches for end in (s.start, s.stop)]
+        selected = BaumWelch(*(order[1::2] - order[::2] for order in self.statistics(ends)))
         return engine.cohort.zt_norm(engine.supervectors(engine.compensate(selected)))
 
     def statistics(self, counts: Sequence[int] = ()) -> BaumWelch:
@@ -180,3 +188,8 @@ class GmmAccumulator(Accumulator[GmmHypotheses]):
             vectors /= cohort.spread(vectors)[:, None]
             self._t_normed |= zip(counts, vectors, strict=True)
         return self._t_normed[count]
+
+
+def _flattened(statistics: BaumWelch) -> Floats:
+    zeroth, first = statistics
+    return single(np.concatenate([zeroth[..., None], first], axis=2)).reshape(len(first), -1)

@@ -14,7 +14,6 @@ from rtverify.verify.engines import (
     LinearEngine,
     Scorer,
     SegmentSummary,
-    Selection,
     SpeakerModel,
 )
 from rtverify.verify.parameters import EngineParameters
@@ -62,10 +61,9 @@ class NeuralAccumulator(Accumulator[Floats]):
     def summary(self) -> SegmentSummary:
         return self._summary(sum(map(len, self._features)))
 
-    def embeddings(self, selections: Sequence[Selection]) -> Floats:
+    def embeddings(self, stretches: Sequence[slice]) -> Floats:
         features = np.concatenate(self._features)
-        selected = (np.concatenate([features[stretch] for stretch in some]) for some in selections)
-        return np.array([self._engine.summarise(rows).embedding for rows in selected])
+        return np.array([self._engine.summarise(features[rows]).embedding for rows in stretches])
 
     def _summary(self, count: int) -> SegmentSummary:
         if count not in self._summaries:
