@@ -2,7 +2,7 @@
 
 import click
 
-from rtverify.cli.output import jobs_option, json_option, progress, say, say_json, say_table
+from rtverify.cli.output import jobs_option, json_option, note, progress, say, say_json, say_table
 from rtverify.store.home import Home
 from rtverify.store.store import Store
 
@@ -47,6 +47,10 @@ def refine(method: str, undo: bool, jobs: int | None, as_json: bool) -> None:
         (f"{t.step:g}" if t.step else "as enrolled", percent(t.eer), percent(t.smoothed))
         for t in found.tried
     ]
+    if not found.on_learnt:
+        note(
+            "Held-out speech is from enrolments. It is a better guide once doors have learnt some."
+        )
     say_table(("Step", "Held-out EER", "Smoothed error"), rows)
     say(
         f"Kept step {found.after.step:g}."

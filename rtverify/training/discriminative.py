@@ -1,7 +1,8 @@
 """Discriminative training of one member's target model and anti-model: MMI and MCE.
 
-The alignment of frames to components stays fixed, so a segment of speech is one vector x, and its
-log-likelihood under a model with means m is -|x - m|^2 / 2, times a constant.
+The alignment of frames to components stays fixed. So under means m, a segment with first-order
+statistics x and zeroth-order n has the log-likelihood x.m - n.m^2 / 2, plus a constant. A mixture
+has an n for each mean, and an embedding is the case in which n is 1.
 """
 
 from collections.abc import Callable
@@ -22,25 +23,33 @@ class Task:
     """`models` everywhere has shape (2, dimensions): the target, then the anti-model."""
 
     embeddings: Floats
+    occupancies: Floats
     own: Flags
     weights: Floats
     sharpness: float
     bias: float
 
     @classmethod
-    def around(cls, models: Floats, own: Floats, impostors: Floats) -> "Task":
+    def around(
+        cls, models: Floats, own: Floats, impostors: Floats, occupancies: Floats | None = None
+    ) -> "Task":
         """Both kinds count the same in all, and the boundary starts half way between them."""
         embeddings = np.concatenate([own, impostors])
         is_own = np.arange(len(embeddings)) < len(own)
         weights = np.where(is_own, 0.5 / len(own), 0.5 / len(impostors)).astype(embeddings.dtype)
-        raw = cls(embeddings, is_own, weights, 1.0, 0.0).log_odds(models)
+        if occupancies is None:
+            occupancies = np.broadcast_to(np.ones(1, embeddings.dtype), embeddings.shape)
+        raw = cls(embeddings, occupancies, is_own, weights, 1.0, 0.0).log_odds(models)
         high, low = float(raw[is_own].mean()), float(raw[~is_own].mean())
         sharpness = START_MARGIN / max(high - low, 1e-6)
-        return cls(embeddings, is_own, weights, sharpness, -sharpness * (high + low) / 2)
+        return cls(
+            embeddings, occupancies, is_own, weights, sharpness, -sharpness * (high + low) / 2
+        )
 
     def log_odds(self, models: Floats, rows: slice = slice(None)) -> Floats:
         target, anti = models
-        ratio = self.embeddings[rows] @ (target - anti) - (target @ target - anti @ anti) / 2
+        ratio = self.embeddings[rows] @ (target - anti)
+        ratio -= self.occupancies[rows] @ (target**2 - anti**2) / 2
         return np.asarray(self.sharpness * ratio + self.bias)
 
     def margins(self, models: Floats, rows: slice = slice(None)) -> Floats:
@@ -50,7 +59,7 @@ class Task:
     def pull(self, models: Floats, strengths: Floats, rows: slice = slice(None)) -> Floats:
         """The gradient of `strengths @ margins`, with `strengths` held still."""
         signed = np.where(self.own[rows], strengths, -strengths)
-        towards = signed @ self.embeddings[rows] - signed.sum() * models
+        towards = signed @ self.embeddings[rows] - signed @ self.occupancies[rows] * models
         return np.asarray(self.sharpness * towards * np.array([[1], [-1]], models.dtype))
 
 
@@ -78,7 +87,7 @@ def grow(task: Task, models: Floats, step: float) -> Floats:
     numerator = task.weights * np.array([task.own, ~task.own])
     denominator = task.weights * np.array([posterior, 1 - posterior])
     counts, sums = (
-        (numerator - denominator).sum(axis=1, keepdims=True),
+        (numerator - denominator) @ task.occupancies,
         (numerator - denominator) @ task.embeddings,
     )
     before = mmi_objective(task, models)

@@ -1,19 +1,25 @@
+import dataclasses
 import json
 
+import msgspec
 import numpy as np
 import pytest
 
-from rtverify import Clip, Site, enroll
+from rtverify import Clip, Site, enroll, learn, read_audio
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
-from rtverify.training import refine
 from rtverify.training.calibrate import scaled, with_uppers
-from rtverify.training.tune import hear_trials, tune
+from rtverify.training.discriminative import METHODS
+from rtverify.training.refine import refine
+from rtverify.training.tune import hear_trials, refit, tune
 from rtverify.verify.engines import Evidence
 from rtverify.verify.looks import Look
 from rtverify.verify.model import Band
+from rtverify.verify.peers import Likenesses
 from rtverify.verify.policy import Policy
+from rtverify.verify.scale import ScoreStatistics
 from rtverify.verify.stopping import StoppingRule
+from tests.needs import need_corpus
 from tests.speech import clip, hiss, reader, readers, say_digits, write
 
 
@@ -128,7 +134,7 @@ def passing_scores(calibration, statistics, policy):
 
 def assert_no_laxer(library, tuned, now, policy):
     with Site(library) as site:
-        statistics = site.claim(readers(1)[0]).voiceprint.statistics
+        statistics = site.claim(readers(1)[0]).voiceprints[Band.WIDE].statistics
     after, before = (passing_scores(c, statistics, policy) for c in (tuned, now))
     assert np.all(after >= before - 1e-6)
 
@@ -192,15 +198,13 @@ def test_a_refinement_is_kept_only_if_no_worse_and_stays_safe(run, library_home,
 
 
 def test_a_harmful_refinement_is_not_kept(run, library_home, monkeypatch):
-    monkeypatch.setitem(
-        refine.METHODS, "mmi", lambda task, models, step: np.roll(models, 1, axis=1)
-    )
+    monkeypatch.setitem(METHODS, "mmi", lambda task, models, step: np.roll(models, 1, axis=1))
     before = llr()
     assert "nothing was changed" in run("refine").stdout and llr() == before
 
 
 def test_a_change_of_members_drops_a_refinement_and_says_so(run, library_home, monkeypatch):
-    monkeypatch.setitem(refine.METHODS, "mmi", lambda task, models, step: models)
+    monkeypatch.setitem(METHODS, "mmi", lambda task, models, step: models)
     assert "Kept" in run("refine").stdout
     with Site() as site:
         assert "dropped" in str(
@@ -209,3 +213,53 @@ def test_a_change_of_members_drops_a_refinement_and_says_so(run, library_home, m
     run("refine")
     assert "dropped" in run("members", "remove", "newcomer").stderr
     assert "no refinement" in run("refine", "--undo").stdout
+
+
+def test_it_hears_a_second_answer_as_the_door_would(site, tmp_path):
+    said = {"slip": ("member", "47231"), "b": ("member", "80356"), "other": ("impostor", "80356")}
+    for name, (voice, digits) in said.items():
+        write(tmp_path / f"{name}.wav", np.append(say_digits(voice, digits), hiss(3)))
+    (tmp_path / "list").write_text(
+        "alice slip.wav target 47291 b.wav 80356\n"
+        "alice slip.wav nontarget 47291 other.wav 80356\n"
+        "alice b.wav target 80356 slip.wav 47291\n"
+    )
+    lines = assert_sees_the_doors_decisions(site, tmp_path / "list")
+    assert [(x.decision, x.answers) for x in lines] == [("accept", 2), ("reject", 2), ("accept", 1)]
+
+
+@pytest.mark.parametrize("answers", [0, 1])
+def test_a_small_sites_tuning_does_not_fall_as_it_gains_peers(heard, shared_site, answers):
+    now = msgspec.structs.replace(shared_site.model.calibration, least_caution=1.0)
+    lone = heard.trials.statistics_table.copy()
+    lone[:, len(Likenesses._fields)] = 0  # no others
+    small = dataclasses.replace(heard.trials, statistics_table=lone)
+    tuned = refit(small, now, policy := Policy(false_accept=0.05))
+    seen = Likenesses(own=8.0, contrast=1.5, digits=1.0, mean=0.25, mean_square=0.0625)
+    grown = ScoreStatistics(seen._replace(others_contrast=1.5), others=20, own=8.0)
+    assert tuned.scale(grown).known == 1
+    before, after = (
+        StoppingRule(tuned, statistics, policy).thresholds(Evidence(3.0, 0, answers=answers))[1]
+        for statistics in (small.statistics, grown)
+    )
+    assert after >= before.min() - 1e-4
+
+
+def test_refining_trains_the_mixtures_and_chooses_its_step_on_learnt_speech(tmp_path):
+    speakers = sorted((need_corpus() / "dev/digits").iterdir())[:5]
+    with Site(tmp_path, create=True) as site:
+        answers = {}
+        for s in speakers:
+            takes = [[read_audio(p) for p in sorted((s / str(d)).iterdir())[:4]] for d in range(10)]
+            enroll(site, s.name, [Clip(t, digit=d) for d in range(10) for t in takes[d][:3]])
+            answers[s.name] = np.concatenate([takes[int(d)][3] for d in "47291"])
+        for name, samples in answers.items():
+            (verifier := site.verifier(name, "47291")).finish(samples)
+            learn(site, verifier)
+
+        def means():
+            return site.claim(speakers[0].name).voiceprints[Band.WIDE].hypotheses.target_means
+
+        before, found = means(), refine(site, "mmi", jobs=1)
+        assert found.on_learnt and max(tried.step for tried in found.tried) > 0.1
+        assert found.kept and not np.allclose(means(), before)
