@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from devsets import FITTED_CORPORA, HARSH, SITES, TESTS, enrol_site, show
+from devsets import FITTED_CORPORA, HARSH, SITES, TESTS, VISITS, enrol_site, show
 from fitting import fit_calibrations
-from msgspec.structs import replace
 from staging import Company, Stage, where
+from visits import Enrolled, Learnt, in_group, visit_trials
 
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
@@ -26,19 +26,25 @@ from rtverify.training.trajectories import WHOLE_SITE, Trials
 from rtverify.verify.policy import Policy
 
 NAMES = list(dict.fromkeys(test.name for test in TESTS))
+VISIT_ROWS = {
+    "Gujarati, as given": lambda test: not test.is_fitted and not test.door,
+    "Gujarati, at harsh doors": lambda test: not test.is_fitted and test.door,
+    "Arabic, as given": lambda test: test.is_fitted and not test.door,
+    "Arabic, at made-up doors": lambda test: test.is_fitted and test.door,
+}
 
 
 def share(flags, decimals=1):
     return f"{100 * np.mean(flags):.{decimals}f}"
 
 
-def held_out(stage, fits, tests, prompted=False, **changes):
+def held_out(stage, fits, tests):
     """The trials of `tests`, and whether each is accepted."""
     parts, accepted = [], []
     for test in tests:
         fitted = fits(test.corpus if test.corpus in FITTED_CORPORA else None)[test.band]
-        parts.append(stage.trials([test], prompted))
-        accepted.append(parts[-1].decide(replace(fitted, **changes), Policy())[0])
+        parts.append(stage.trials([test]))
+        accepted.append(parts[-1].decide(fitted, Policy())[0])
     return Trials.joined(parts), np.concatenate(accepted)
 
 
@@ -68,17 +74,25 @@ def error_rates(stage, fits):
     print(f"Pooled: {share(np.concatenate(impostors), 3)}% of {sum(map(len, impostors)):,}.\n")
 
 
-def handovers(stage, fits):
+def answers(stage):
+    """The voice alone in whole visits, under the shipped calibration."""
     rows = []
-    for name in (name for name in NAMES if name.startswith("visits")):
-        tests = [test for test in TESTS if test.name == name]
-        trials, accepted = held_out(stage, fits, tests, prompted=True)
-        _, unchecked = held_out(stage, fits, tests, prompted=True, part_margin=-1e3)
-        whole = (trials.size == WHOLE_SITE) & where(trials, lambda _, c: c is Company.ALIKE)
-        own, handed = whole & trials.target, whole & ~trials.target
-        cells = (unchecked[handed], accepted[handed], (unchecked & ~accepted)[own], ~accepted[own])
-        rows.append([name, *map(share, cells)])
-    show(["Test", "Handovers, unchecked", "Accepted", "Members lost to it", "Rejected"], *rows)
+    for name, is_one in VISIT_ROWS.items():
+        parts, accepted = [], []
+        for test in filter(is_one, VISITS):
+            parts.append(visit_trials(stage, [test]))
+            reading = parts[-1].read(stage.model.bands[test.band].calibration, Policy())
+            accepted.append(reading.accepts.any(axis=1))
+        trials, accepted = Trials.joined(parts), np.concatenate(accepted)
+        cells = [share(accepted[~trials.target], 2), worst_site(trials, accepted)]
+        for learnt in (Learnt.NONE, Learnt.SEVERAL):
+            own = trials.target & in_group(
+                trials, lambda g, k=learnt: g[1:] == (Enrolled.AS_GIVEN, k)
+            )
+            sizes = (WHOLE_SITE, 2, 1)
+            cells.append(" / ".join(share(~accepted[own & (trials.size == n)], 0) for n in sizes))
+        rows.append([name, *cells])
+    show(["Visits", "Strangers accepted", "At the worst site", "Rejected", "After learning"], *rows)
 
 
 def prompts(dev, network, folder):
@@ -112,7 +126,7 @@ def main():
         stage = Stage(model, args.corpus, args.dev, args.cache or Path(scratch))
         fits = functools.cache(functools.partial(fit_calibrations, stage))
         error_rates(stage, fits)
-        handovers(stage, fits)
+        answers(stage)
         prompts(args.dev, args.network, Path(scratch))
 
 
