@@ -4,8 +4,8 @@
     accuracy.py CORPUS DEV [--network FILE] [--cache FOLDER]
 
 DEV holds the dev tests. The door's own stopping rule is run over each trial's looks, under a
-calibration that is fitted again without that trial's corpus. The table of prompts enrols real sites
-under the shipped calibration, and runs `score`.
+calibration that is fitted again without that trial's corpus. Answers have only one corpus to be
+fitted to, so their tables use the shipped calibration. That of prompts enrols real sites.
 """
 
 import argparse

@@ -42,8 +42,8 @@ def fit_answers(trials, calibrations):
         peers=wide.peers._make(np.where(telephone, narrow.peers, wide.peers)),
     )
     evidence, statistics, fitted = trials.looks.evidence, trials.statistics, AnswerCalibration()
-    known, learnt = scale.known[:, 0] > WELL_KNOWN, statistics.door_seconds[:, 0] > 0
-    alone = statistics.door_others[:, 0] == 0
+    known, alone = scale.known[:, 0] > WELL_KNOWN, statistics.door_others[:, 0] == 0
+    learnt = ~alone | (statistics.door_seconds[:, 0] > 0)
 
     words = (evidence.word_score - evidence.score) / scale.spread * evidence.word_score.any()
     terms = [*astuple(fitted.terms(evidence, scale)), telephone, words]

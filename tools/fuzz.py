@@ -46,7 +46,7 @@ SCORES = (
     b'"llr":1.5,"decided_at":1,"trace":[[1,2,3,4]]}\n'
 )
 REQUESTS = (
-    b'{"op":"claim","speaker":"alice","door":"front","expires":1.5}',
+    b'{"op":"claim","speaker":"alice","door":"front","expires":1.5,"prompts":2}',
     b'{"op":"cancel","attempt":"a"}',
 )
 

@@ -93,9 +93,7 @@ def _staged(stage, test):
         for kind, (_, voices) in learnt.items():
             others = [name] if kind is Learnt.MEMBER_ALONE else names
             gallery = DoorGallery({other: voices[other] for other in others if other in voices})
-            found = (
-                gallery.with_door(voiceprint, name, voices[name]) if name in voices else voiceprint
-            )
+            found = gallery.with_door(voiceprint, name, voices.get(name))
             at_door[kind] = found._replace(door_digits=single(found.door_digits))
         for at, (speaker, heard) in enumerate(visits):
             if speaker != name and (speaker in names or (size != WHOLE_SITE and at % 2)):

@@ -1,6 +1,7 @@
 """What each door has learnt of people's voices: derived from the answers kept, and cached."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -70,21 +71,26 @@ class DoorVoices:
     def save(self, person: str, door: str, voices: Mapping[Band, DoorVoice]) -> None:
         with self._store.transaction(write=True):
             for band in self._model.bands:
-                self._store.cache.drop(person, _kind(door, band))
+                self._store.cache.drop(person, _kind(door, band), self._key)
             for band, voice in voices.items():
                 arrays = {name: np.asarray(value) for name, value in voice._asdict().items()}
                 self._store.cache.put(person, self._key, _kind(door, band), pack(arrays))
             self._store.facts.revise_learning()
+
+    def erase(self, person: str, doors: Iterable[str]) -> None:
+        """Under every model, since the site may be on its way to another."""
+        for door, band in itertools.product(doors, Band):
+            self._store.cache.drop(person, _kind(door, band))
 
     def make_again(self, person: str, doors: Iterable[str], templates: Templates) -> None:
         for door in doors:
             self.save(person, door, self.derive(self.stored_answers(person, door), templates))
 
     def at_door(self, voiceprint: Voiceprint, person: str, door: str, band: Band) -> Voiceprint:
-        """`voiceprint`, with what `door` has learnt of `person`."""
+        """`voiceprint`, with what `door` has learnt."""
         gallery = self.gallery(door, band)
         voice = gallery.voices.get(person) or self._voice(person, door, band)
-        return gallery.with_door(voiceprint, person, voice) if voice else voiceprint
+        return gallery.with_door(voiceprint, person, voice)
 
     def gallery(self, door: str, band: Band) -> DoorGallery:
         with self._store.transaction():

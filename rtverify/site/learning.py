@@ -62,6 +62,7 @@ def unlearn(site: Site, person: Person, since: datetime | None) -> int:
             for recording in recordings:
                 store.recordings.drop(person.id, recording)
             voices = site.backend(person.model).voices
+            voices.doors.erase(person.id, _doors(recordings))
             voices.doors.make_again(person.id, _doors(recordings), voices.all_templates(person))
             detail = f"{len(recordings)} answers" + (f", since {since}" if since else "")
             record_change(site.home, "unlearnt", person=person.name, detail=detail, shuts_out=True)

@@ -24,9 +24,10 @@ class Cache:
     def put(self, person: str, model: str, kind: str, data: bytes) -> None:
         self._database.write("REPLACE INTO cache VALUES (?, ?, ?, ?)", person, model, kind, data)
 
-    def drop(self, person: str, kind: str) -> None:
-        """Under every model."""
-        self._database.write("DELETE FROM cache WHERE person = ? AND kind = ?", person, kind)
+    def drop(self, person: str, kind: str, model: str | None = None) -> None:
+        """Under `model`, or under every model."""
+        query = "DELETE FROM cache WHERE person = ? AND kind = ? AND model = coalesce(?, model)"
+        self._database.write(query, person, kind, model)
 
     def holders(self, model: str, kind: str = VOICE) -> set[str]:
         """The ids of the people who have `kind` under `model`."""

@@ -57,17 +57,22 @@ class DoorTerms(msgspec.Struct, frozen=True):
     bias: Number = 0.0
 
     gain: Number = 0.0
-    """How much more the answer scores under what was learnt than under what was enrolled."""
+    """How much more the answer scores under what was learnt than under what was enrolled.
 
-    crowd: Number = 0.0
-    """What it scores under the other people's voices at this door, which `gain` has taken off."""
+    What it scores under the other people's voices there is taken off in full. Fitted, a share of it
+    would be left on, and with it the door's own sound.
+    """
 
     forecast: Number = 0.0
     """What a peer is foretold to score, over the number of voices that the door has learnt."""
 
     degradation: Number = 0.0
-    unknown: Number = 0.0
-    """The allowances for an enrolment that is unlike the door, which learning makes good."""
+    """As for an enrolment that is unlike the door. What was learnt needs no such allowance."""
+
+    caution: Number = 0.0
+    unseen: Number = 0.0
+    """The member's caution, and what it was for: how much more the other voices score at this door
+    than where they enrolled. These count as the door learns other people, and this member or not."""
 
 
 class AnswerCalibration(msgspec.Struct, frozen=True, kw_only=True):
@@ -97,7 +102,8 @@ class AnswerCalibration(msgspec.Struct, frozen=True, kw_only=True):
     drowned_likeness: Share = 0.33
 
     half_learnt_seconds: Positive = 4.0
-    """With this much speech, what a door has learnt counts for half of what it can."""
+    half_learnt_voices: Positive = 2.0
+    """With this much of a member's speech, or so many others, learning counts for half."""
 
     most_lift: Size = 1.5
     """Learning raises a score by no more than this, and never lowers one. So whatever was learnt, a
@@ -152,15 +158,17 @@ class AnswerCalibration(msgspec.Struct, frozen=True, kw_only=True):
     def door_terms(self, evidence: Evidence, scale: ImpostorScale) -> DoorTerms:
         seconds, others = scale.statistics.door_seconds, scale.statistics.door_others
         learnt = seconds / (seconds + self.half_learnt_seconds)
+        shown = others / (others + self.half_learnt_voices)
+        unseen = scale.statistics.door_impostor - scale.seen.mean * scale.seen.own
         against_others = evidence.door_score - evidence.door_crowd_score
         at_door = self._with_words(against_others, evidence.door_word_score) / scale.spread
         return DoorTerms(
             bias=learnt,
             gain=learnt * (at_door - self.enrolled_score(evidence, scale)),
-            crowd=learnt * evidence.door_crowd_score / scale.spread,
             forecast=learnt * scale.peers.forecast / scale.spread / (1 + others),
             degradation=learnt * self._degradation(evidence, scale),
-            unknown=learnt * (1 - scale.known) * others / (1 + others),
+            caution=shown * (self.rise(evidence, scale) - self.least_rise),
+            unseen=shown * (1 - scale.known) * unseen / scale.spread,
         )
 
     def _with_words(self, score: Any, word_score: Any) -> Any:

@@ -41,20 +41,28 @@ class DoorGallery:
         self._digits = sum(single(voice.digits) for voice in voices.values())
         self._heard = sum(_heard(voice) for voice in voices.values())
 
-    def with_door(self, voiceprint: Voiceprint, id_: str, voice: DoorVoice) -> Voiceprint:
-        """A digit that the door has not heard from both sides is scored as it was enrolled."""
+    def with_door(self, voiceprint: Voiceprint, id_: str, voice: DoorVoice | None) -> Voiceprint:
+        """With what the door has learnt of other people, and of this member if they have a `voice`.
+
+        A digit that it has not heard from both sides is scored as it was enrolled.
+        """
         vector, digits, heard, others = self._vector, self._digits, self._heard, len(self.voices)
         if own := self.voices.get(id_):
             vector, digits, heard = vector - own.vector, digits - own.digits, heard - _heard(own)
             others -= 1
+        target = voiceprint.vectors[0]
+        crowd = vector / others if others else np.zeros_like(target)
+        statistics = voiceprint.statistics._replace(
+            door_others=others, door_impostor=float(target @ crowd)
+        )
+        if voice is None:
+            return voiceprint._replace(statistics=statistics)
         comparable = (_heard(voice) > 0) & (heard > 0)
         digits = np.where(
             comparable, voice.digits - digits / np.maximum(heard, 1), voiceprint.digits
         )
-        crowd = vector / others if others else np.zeros_like(voice.vector)
-        statistics = voiceprint.statistics._replace(door_seconds=voice.seconds, door_others=others)
         return voiceprint._replace(
-            statistics=statistics,
+            statistics=statistics._replace(door_seconds=voice.seconds),
             door_vectors=single(np.stack([voice.vector, crowd])),
             door_digits=digits.astype(np.float16),
         )

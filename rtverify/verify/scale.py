@@ -12,7 +12,8 @@ class ScoreStatistics(NamedTuple):
 
     `own` is the mean for their own speech. `impostor` and `spread` are the mean and the standard
     deviation for the `others`' speech, and `site_impostor` and `site_spread` those of all members.
-    The door has learnt `door_seconds` of the member's speech, and some of `door_others`' too.
+    The door has learnt `door_seconds` of the member's speech, and some of `door_others`', which
+    scores `door_impostor` under the member's enrolled model alone.
     """
 
     likenesses: Likenesses
@@ -24,6 +25,7 @@ class ScoreStatistics(NamedTuple):
     site_spread: float = 0.0
     door_seconds: float = 0.0
     door_others: int = 0
+    door_impostor: float = 0.0
 
 
 class ImpostorScale(NamedTuple):

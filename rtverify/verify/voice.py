@@ -29,7 +29,7 @@ class Voice(NamedTuple):
 
     @classmethod
     def of(
-        cls, model: Model, segments: Sequence[Segment], takes: Sequence[Sequence[Floats]] = ((),)
+        cls, model: Model, segments: Sequence[Segment], takes: Sequence[Sequence[Floats]] = ()
     ) -> "Voice":
         engine, parameters = model.engine, model.parameters.enrolment
         summaries = [list(map(engine.summarise, segment.copies)) for segment in segments]
@@ -51,5 +51,5 @@ class Voice(NamedTuple):
             single(np.diag(engine.scores(vectors, embeddings)) * growth),
             np.array([segments[at].of_digits for at in kept]),
             single(np.array(list(map(contrast, cepstra)))),
-            enrolled_digit_vectors(engine, takes) if all(takes) else NO_DIGITS,
+            enrolled_digit_vectors(engine, takes) if takes and all(takes) else NO_DIGITS,
         )

@@ -220,3 +220,12 @@ def test_real_members_who_enrolled_elsewhere_gain_and_real_strangers_stay_out(tm
         assert sum(bool(learnt(site, name)) for name in members) >= 2
         after = [visit(site, name, name, 6).history[-1][1].llr for name in members]
     assert np.mean(after) > np.mean(before) + 0.5
+
+
+def test_other_members_visits_ease_the_caution_on_one_who_has_not_come_yet(site):
+    digits = [Clip(clip("impostor", f"said/{digit}"), digit=digit) for digit in range(10)]
+    enroll(site, "ivy", [Clip(clip("impostor", "enrol")), *digits])
+    before = llr(site)
+    (verifier := site.verifier("ivy", PROMPT)).finish(answer(voice="impostor"))
+    assert learn(site, verifier) and not learnt(site)
+    assert llr(site) > before
