@@ -72,7 +72,7 @@ class DoorTerms(msgspec.Struct, frozen=True):
     caution: Number = 0.0
     unseen: Number = 0.0
     """The member's caution, and what it was for: how much more the other voices score at this door
-    than where they enrolled. These count as the door learns other people, and this member or not."""
+    than where they enrolled. Both count as the door learns others, even if not this member."""
 
 
 class AnswerCalibration(msgspec.Struct, frozen=True, kw_only=True):

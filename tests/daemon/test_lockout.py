@@ -36,7 +36,7 @@ def test_no_pace_gives_a_thief_more_than_17_tries(home, monkeypatch, hours_betwe
         for turn in range(60):
             monkeypatch.setattr(time, "time", lambda at=start + turn * hours_between * HOUR: at)
             try:
-                ledger.claim("front", "alice", prompted=False, key=None)
+                ledger.claim("front", "alice", prompts=0, key=None)
                 tries += 1
             except ClaimError as error:
                 refusal = error.code
