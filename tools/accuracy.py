@@ -5,7 +5,7 @@
 
 DEV holds the dev tests. The door's own stopping rule is run over each trial's looks, under a
 calibration that is fitted again without that trial's corpus. Answers have only one corpus to be
-fitted to, so their tables use the shipped calibration. That of prompts enrols real sites.
+fitted to, so their table uses the shipped calibration.
 """
 
 import argparse
@@ -14,13 +14,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from devsets import FITTED_CORPORA, HARSH, SITES, TESTS, VISITS, enrol_site, show
+from devsets import FITTED_CORPORA, HARSH, TESTS, VISITS, show
 from fitting import fit_calibrations
 from staging import Company, Stage, where
 from visits import Enrolled, Learnt, in_group, visit_trials
 
-from rtverify.evaluation.scoring import score
-from rtverify.evaluation.trials import read_trials
 from rtverify.site.making import choose_model
 from rtverify.training.trajectories import WHOLE_SITE, Trials
 from rtverify.verify.policy import Policy
@@ -95,23 +93,6 @@ def answers(stage):
     show(["Visits", "Strangers accepted", "At the worst site", "Rejected", "After learning"], *rows)
 
 
-def prompts(dev, network, folder):
-    labels, columns = ("target", "replay", "near-miss", "left-out"), []
-    for test in ("digits", "digits-door"):
-        lines = []
-        for name in SITES:
-            trials = [t for t in read_trials(dev / test / f"{name}.txt") if t.label in labels]
-            for at, trial in enumerate([t for t in trials if t.label == "target"]):
-                unsaid = sorted(set("0123456789") - set(trial.prompt))[at % 5]
-                longer = trial.prompt[: at % 6] + unsaid + trial.prompt[at % 6 :]
-                trials.append(trial._replace(label="left-out", prompt=longer))
-            with enrol_site(folder / f"{test}-{name}", dev, test, name, network) as site:
-                lines += score(site, trials)
-        accepted = ([x.decision == "accept" for x in lines if x.label == label] for label in labels)
-        columns.append(list(map(share, accepted)))
-    show(["Accepted", "digits", "digits-door"], *zip(labels, *columns, strict=True))
-
-
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -127,7 +108,6 @@ def main():
         fits = functools.cache(functools.partial(fit_calibrations, stage))
         error_rates(stage, fits)
         answers(stage)
-        prompts(args.dev, args.network, Path(scratch))
 
 
 if __name__ == "__main__":

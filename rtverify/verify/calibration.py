@@ -125,6 +125,11 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     part_margin: Number = -0.7
     """An answer's weakest part must be this far past half way from a peer's score to its best's."""
 
+    lone_part_margin: Size = 0.45
+    part_voices: Positive = 5.0
+    """With no other voice it must be this much further, since no anti-model then takes off what a
+    like voice scores. That falls to nothing at so many others."""
+
     least_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=10)] = 0.75
     least_others: Annotated[int, msgspec.Meta(ge=0)] = 0
     """Nobody is accepted on less speech, or at a site with fewer other voices."""
@@ -176,7 +181,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     def agreement(self, evidence: Evidence, scale: ImpostorScale) -> Any:
         """Below zero if a part of the speech is in another voice than the rest."""
         peer_score = scale.mean + scale.peers.unseen_score
-        return (evidence.part_balance - peer_score / 2) / scale.spread - self.part_margin
+        fewness = np.maximum(1 - scale.statistics.others / self.part_voices, 0)
+        margin = self.part_margin + fewness * self.lone_part_margin
+        return (evidence.part_balance - peer_score / 2) / scale.spread - margin
 
     def caution_terms(self, scale: ImpostorScale) -> Caution:
         return Caution(1.0, scale.peers.forecast / scale.spread, scale.seen.digits)

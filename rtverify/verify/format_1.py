@@ -71,6 +71,8 @@ def upgrade_calibration(old: dict[str, Any], engine: str) -> dict[str, Any]:
         "late_slope_share": 0.6,
         "least_gap": 3.0,
         "least_rise": 0.0,
+        "lone_part_margin": 0.45,
+        "part_voices": 5.0,
         "answers": None,
     }
 
