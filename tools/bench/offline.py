@@ -12,9 +12,13 @@ from rtverify import Clip, Site, enroll, read_audio
 from rtverify.common.parallel import cores
 from rtverify.evaluation.scoring import score
 from rtverify.evaluation.trials import read_trials
-from rtverify.training.trajectories import Trials
+from rtverify.training.trajectories import Labelled, Trajectory, Trials, as_row
 from rtverify.training.tune import Heard, tune
+from rtverify.verify.engines import Evidence
+from rtverify.verify.looks import Look
 from rtverify.verify.model import Model
+from rtverify.verify.peers import Likenesses
+from rtverify.verify.scale import ScoreStatistics
 from tests.rig import RTVERIFY
 from tests.speech import clip
 from tools.bench.stage import cost, least
@@ -156,14 +160,13 @@ def statistics(stage):
                     "trace": [[0.5, 1.25, -4.5, 9.5]] * 5,
                 }
                 print(json.dumps(line), file=file)
-    looks = np.zeros((count, 10, 7), np.float32)  # as the rows of a `Trajectory`
-    looks[..., 0] = looks[..., 4] = np.linspace(0.5, 5, 10)
-    looks[..., 1] = random.normal(0, 0.5, (count, 10)) + 3 * target[:, None]
-    looks[..., 3] = np.inf
-    looks[..., 5] = looks[:, -1, 6] = True
+    rows = [as_row(Look(Evidence(s, 0.0), s, True, s == 5)) for s in np.linspace(0.5, 5, 10)]
+    usual = ScoreStatistics(Likenesses(5, 1.4, 0, 0.2, 0.05, 1.4), 19, 4, 0, 0.5, 0, 0.5)
+    many = Trials.of([Labelled(Trajectory(rows, usual), True, "")])[np.zeros(count, int)]
+    many.looks.evidence.score[:] = random.normal(0, 0.5, (count, 10)) + 3 * target[:, None]
     trials = Trials(
-        looks,
-        np.tile([5, 1.4, 0, 0.2, 0.05, 1.4, 19, 4, 0, 0.5, 0, 0.5], (count, 1)),
+        many.table,
+        many.statistics_table,
         target,
         speaker,
         1 * target,
