@@ -43,10 +43,6 @@ class Test(NamedTuple):
         return bool(self.door) or self.folder not in ("same", "cross", "moved", "phone")
 
     @property
-    def has_prompts(self):
-        return not self.door and self.corpus in ("arabic", "gujarati")
-
-    @property
     def in_quiet(self):
         """The same speech, but not at a made-up door."""
         return self._replace(name=self.folder, door=None)

@@ -9,6 +9,7 @@ from rtverify.cli.output import json_option, say, say_json
 from rtverify.store import export
 from rtverify.store.audit import Audit
 from rtverify.store.home import Home
+from rtverify.store.retention import unix_time
 
 WHEN = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"])
 
@@ -45,9 +46,7 @@ def log(
 
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
-    start, end = (
-        max(when, datetime(1971, 1, 1)).timestamp() if when else None for when in (since, until)
-    )
+    start, end = (unix_time(when) if when else None for when in (since, until))
     speaker, door = (name and clean_name(name) for name in (speaker, door))
     with Audit(Home.find()) as audit:
         entries = audit.entries(

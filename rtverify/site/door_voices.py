@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from rtverify.audio import flac
 from rtverify.common.names import name_key
 from rtverify.errors import AudioError, DamageError, ModelError
 from rtverify.numeric.arrays import pack, unpack
+from rtverify.site.recorded import samples_in
 from rtverify.store.recordings import Payload, Recording
 from rtverify.store.store import Store
 from rtverify.verify.checks.templates import DigitTemplates
@@ -53,7 +53,7 @@ class DoorVoices:
     ) -> Iterator[tuple[Words, Excerpt]]:
         for recording, payload in answers:
             with suppress(AudioError):
-                samples = flac.decode(flac.Flac(payload.audio or b"", payload.gain or 1.0))
+                samples = samples_in(payload)
                 if found := aligned_answer(self._model, samples, templates, recording.digits):
                     yield found
 

@@ -43,7 +43,7 @@ class Enrolment(NamedTuple):
     def clips(self) -> list[Clip]:
         return [
             Clip(
-                flac.decode(flac.Flac(payload.audio or b"", payload.gain or 1.0)),
+                samples_in(payload),
                 recording.name,
                 int(recording.digits) if recording.digits else None,
             )
@@ -72,6 +72,10 @@ class Enrolment(NamedTuple):
 
     def speech(self, model: Model) -> BandSpeech:
         return speech_in(model, self.clips()) if self.has_audio else self.features(model)
+
+
+def samples_in(payload: Payload) -> Floats:
+    return flac.decode(flac.Flac(payload.audio or b"", payload.gain or 1.0))
 
 
 def speech_in(model: Model, clips: Sequence[Clip]) -> BandSpeech:

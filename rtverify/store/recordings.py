@@ -10,6 +10,7 @@ import msgspec
 from rtverify.errors import DamageError
 from rtverify.store.cache import Cache
 from rtverify.store.database import Database
+from rtverify.store.retention import unix_time
 
 OriginKind = Literal["door", "microphone", "browser", "file", "unknown"]
 
@@ -76,7 +77,7 @@ class Recordings:
         return [recording for recording in self.of(person) if not recording.learnt]
 
     def learnt(self, person: str, since: datetime | None = None) -> list[Recording]:
-        start = max(since, datetime(1971, 1, 1)).timestamp() if since else -math.inf
+        start = unix_time(since) if since else -math.inf
         return [r for r in self.of(person) if r.learnt and r.time >= start]
 
     def payload(self, recording: Recording) -> Payload:

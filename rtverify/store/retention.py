@@ -1,5 +1,6 @@
 """How old the audit log's entries are, by a clock that may be wrong for a while."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 DAY = 86_400.0
@@ -25,3 +26,8 @@ class TrustedClock(NamedTuple):
         if watched >= DOUBT_SECONDS:
             return TrustedClock(max(believed, earliest), None, 0.0)
         return TrustedClock(believed, earliest, watched)
+
+
+def unix_time(when: datetime) -> float:
+    """Of a local time that an operator typed, however long ago."""
+    return max(when, datetime(1971, 1, 1)).timestamp()

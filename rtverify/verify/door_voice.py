@@ -28,7 +28,7 @@ class DoorVoice(NamedTuple):
     def of(cls, engine: Engine[Any], answers: Sequence[tuple[Words, Excerpt]]) -> "DoorVoice":
         statistics = [speech.accumulator.summary().statistics for _, speech in answers]
         vector = engine.speaker_model(np.sum(statistics, axis=0)).vector
-        digits = digit_vectors(engine, [(words, speech.features) for words, speech in answers])
+        digits = digit_vectors(engine, [(words, speech.accumulator) for words, speech in answers])
         return cls(vector, digits, sum(len(speech.features) for _, speech in answers) / FRAME_RATE)
 
 

@@ -51,7 +51,7 @@ class Utterance:
         """From `first_step`; by default, as far as the endpointer has heard."""
         return self.store.between(self.first_step, to_step or self.endpointer.state.step)
 
-    def accumulator(self, count: int = 0) -> Accumulator[object]:
+    def accumulator(self, count: int) -> Accumulator[object]:
         """The engine's, with at least the first `count` frames of speech in it."""
         while self._accumulated_frames < count:
             start = max(self._accumulated_step, self.first_step)

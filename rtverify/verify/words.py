@@ -3,14 +3,14 @@
 An engine that does not score words gives them statistics and vectors of no width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtverify.numeric.arrays import Floats, single
 from rtverify.verify.challenge import DIGITS
-from rtverify.verify.engines import Engine
+from rtverify.verify.engines import Accumulator, Engine
 
 NO_DIGITS = np.empty((len(DIGITS), 0), np.float16)
 
@@ -25,12 +25,12 @@ class Words(NamedTuple):
         return Words(self.digits + more.digits, self.frames + more.frames)
 
 
-def digit_vectors(engine: Engine[Any], sessions: Sequence[tuple[Words, Floats]]) -> Floats:
-    """A row for each digit, from each session's words and their features. Zeros if never said."""
+def digit_vectors(
+    engine: Engine[Any], sessions: Iterable[tuple[Words, Accumulator[Any]]]
+) -> Floats:
+    """A row for each digit, from each session's words and their speech. Zeros if never said."""
     totals: Any = 0
-    for words, features in sessions:
-        accumulator = engine.accumulator()
-        accumulator.add(single(features))
+    for words, accumulator in sessions:
         is_digit = np.arange(len(DIGITS))[:, None] == np.array(words.digits)
         totals = totals + single(is_digit) @ accumulator.word_statistics(words.frames)
     return engine.word_vectors(totals).astype(np.float16)
@@ -44,7 +44,10 @@ def enrolled_digit_vectors(engine: Engine[Any], takes: Sequence[Sequence[Floats]
     for round_ in range(max(map(len, takes))):
         said = {digit: theirs[round_] for digit, theirs in enumerate(takes) if round_ < len(theirs)}
         words = Words(tuple(said), tuple(take.shape[1] for take in said.values()))
-        sessions += [(words, np.concatenate(copy)) for copy in zip(*said.values(), strict=False)]
+        for copy in zip(*said.values(), strict=False):
+            accumulator = engine.accumulator()
+            accumulator.add(single(np.concatenate(copy)))
+            sessions.append((words, accumulator))
     return digit_vectors(engine, sessions)
 
 

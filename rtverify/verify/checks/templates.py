@@ -12,6 +12,7 @@ from rtverify.numeric.arrays import Arrays, Floats, Ints, single
 from rtverify.numeric.dense import Dense, row_squares
 from rtverify.numeric.jit import kernel
 from rtverify.verify.parameters import PromptParameters
+from rtverify.verify.speech import evenly
 
 PEAK_LEAD = 12
 LAG = PEAK_LEAD + DELTA_REACH
@@ -82,7 +83,9 @@ class DigitTemplates:
             np.linalg.inv(np.linalg.cholesky(covariance + floor * np.eye(len(spread)))).T
             / spread[:, None]
         )
-        means = tuple(_quickened(mean, parameters.state_share) for mean in means)
+        means = tuple(
+            mean[evenly(len(mean), round(parameters.state_share * len(mean)))] for mean in means
+        )
         states = np.concatenate(means) @ metric
         # Distances are in units of the spread of all the member's digits, however well they fit.
         scale = np.sqrt(states.var(axis=0).sum())
@@ -115,11 +118,6 @@ def _trimmed_features(take: Floats, parameters: PromptParameters) -> Floats:
     loud = np.flatnonzero(level_db > level_db.max() - parameters.take_floor_db)
     kept = slice(max(0, loud[0] - DELTA_REACH), loud[-1] + DELTA_REACH + 1)
     return np.stack([features_of_take(copy[kept], parameters) for copy in take])
-
-
-def _quickened(frames: Floats, share: float) -> Floats:
-    kept = np.linspace(0, len(frames) - 1, round(share * len(frames)))
-    return single(frames[kept.round().astype(int)])
 
 
 def _average(takes: Sequence[Floats], spread: Floats) -> tuple[Floats, Floats]:
