@@ -11,6 +11,10 @@ class AudioError(RtverifyError):
     """A recording or an input cannot be read, or is past a limit."""
 
 
+class OutputError(AudioError):
+    """A door could not say something, or heard itself say it."""
+
+
 class ModelError(RtverifyError):
     """A model is missing, damaged or of the wrong kind."""
 
@@ -40,6 +44,9 @@ class EnrolmentError(RtverifyError):
 
 class ClaimError(RtverifyError):
     """A claim is refused before any listening. `code` is the protocol's `error`."""
+
+    speaker = ""
+    """Whose claim it was, where the daemon knows."""
 
     def __init__(self, code: str, message: str, retry_after: float | None = None) -> None:
         super().__init__(code, message, retry_after)

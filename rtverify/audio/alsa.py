@@ -69,6 +69,11 @@ def capture_pcms() -> list[Pcm]:
     ]
 
 
+def card_numbers() -> dict[str, str]:
+    """Each card's number, by its id in lower case."""
+    return {card_id.casefold(): card for card, card_id, _, _ in _CARD.findall(_read("cards"))}
+
+
 def _read(name: str) -> str:
     try:
         return (PROC / name).read_text(encoding="utf-8", errors="replace")

@@ -30,19 +30,9 @@ _SERVER_DEVICES = ("default", "pulse", "pipewire")
 
 def _inputs() -> list[Device]:
     """The inputs that PortAudio can open just now."""
-    try:
-        import sounddevice  # initialises PortAudio, so only ever in a child
-    except OSError as error:
-        raise AudioError("PortAudio is missing: install libportaudio2") from error
-    except Exception as error:  # a PortAudioError, whose class the failed import took with it
-        raise AudioError(
-            f"PortAudio cannot start ({error}). One built for PulseAudio needs a sound server,"
-            " even for a card: start PipeWire or PulseAudio for this user, or install a"
-            " PortAudio built without PulseAudio"
-        ) from error
     return [
         Device(d["name"], d["index"], d["max_input_channels"], int(d["default_samplerate"]))
-        for d in sounddevice.query_devices()
+        for d in devices.load_sounddevice().query_devices()
         if d["max_input_channels"]
     ]
 
@@ -110,13 +100,13 @@ def _guard_server_source() -> str:
     def watch() -> None:
         for line in events.stdout or ():
             if b"source" in line and (now := _server_source()) != source:
-                _end(f"the microphone {source} was swapped for {now or 'nothing'}")
+                end(f"the microphone {source} was swapped for {now or 'nothing'}")
 
     threading.Thread(target=watch, daemon=True).start()
     return source
 
 
-def _end(why: str) -> NoReturn:
+def end(why: str) -> NoReturn:
     """Leave at once, and take `pactl` too: closing a frozen stream would hang."""
     try:
         print(why, file=sys.stderr, flush=True)
@@ -155,12 +145,12 @@ def main() -> None:
         if len(sys.argv) == 1:
             print(json.dumps(devices.names(_inputs(), alsa.capture_pcms())))
             return
-        threading.Thread(target=lambda: (os.read(0, 1), _end("closed")), daemon=True).start()
+        threading.Thread(target=lambda: (os.read(0, 1), end("closed")), daemon=True).start()
         _stream(*sys.argv[1:])
     except AudioError as error:
-        _end(str(error))
+        end(str(error))
     except Exception as error:
-        _end(f"the microphone stopped: {error}")
+        end(f"the microphone stopped: {error}")
 
 
 if __name__ == "__main__":

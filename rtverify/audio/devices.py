@@ -6,11 +6,12 @@ capture devices first, and only then looked up in PortAudio's list.
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from rtverify.audio.alsa import Pcm
 from rtverify.errors import AudioError
 
-_ALSA_NAME = re.compile(
+ALSA_NAME = re.compile(
     r"(?P<plugin>hw|plughw|sysdefault):(?:CARD=)?(?P<card>[^,]+)(?:,(?:DEV=)?(?P<device>\d+))?",
     re.IGNORECASE,
 )
@@ -28,6 +29,20 @@ class Device:
 
     def is_pcm(self, pcm: Pcm) -> bool:
         return self.name.endswith((f"({pcm.address})", f"(plug{pcm.address})"))
+
+
+def load_sounddevice() -> Any:
+    try:
+        import sounddevice  # initialises PortAudio, so only ever in a child
+    except OSError as error:
+        raise AudioError("PortAudio is missing: install libportaudio2") from error
+    except Exception as error:  # a PortAudioError, whose class the failed import took with it
+        raise AudioError(
+            f"PortAudio cannot start ({error}). One built for PulseAudio needs a sound server,"
+            " even for a card: start PipeWire or PulseAudio for this user, or install a"
+            " PortAudio built without PulseAudio"
+        ) from error
+    return sounddevice
 
 
 def environment(name: str, pcms: list[Pcm], source: str = "") -> dict[str, str]:
@@ -109,7 +124,7 @@ def instability(name: str, pcms: list[Pcm]) -> str | None:
 
 
 def _plugin(name: str) -> str | None:
-    spelling = _ALSA_NAME.fullmatch(name)
+    spelling = ALSA_NAME.fullmatch(name)
     return spelling["plugin"].lower() if spelling else None
 
 
@@ -124,7 +139,7 @@ def _busy(pcms: list[Pcm]) -> str:
 
 def _pcms_called(name: str, devices: list[Device], pcms: list[Pcm], source: str = "") -> list[Pcm]:
     """The capture devices that `name` fits, or just the one that it meant before."""
-    spelling = _ALSA_NAME.fullmatch(name)
+    spelling = ALSA_NAME.fullmatch(name)
     if spelling:
         found = _pcms_at(spelling["card"], spelling["device"], pcms)
     else:

@@ -11,8 +11,9 @@ from rtverify.store.settings import load_settings
 @click.option(
     "--input",
     "source",
-    metavar="DEVICE | FILE | -",
-    help="A microphone's name, a recording, or a pipe of WAV or raw 16-bit mono at 16 kHz.",
+    metavar="DEVICE | URL | FILE | -",
+    help="A microphone's name, an RTSP or HTTP stream, a recording, or a pipe of WAV or raw 16-bit"
+    " mono at 16 kHz.",
 )
 @click.option("--door", help="Serve only this door of the settings.")
 @click.option(

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import msgspec
 
 from rtverify.common.names import name_key
-from rtverify.store.settings import DoorSettings, Settings
+from rtverify.store.door_settings import ControllerSettings, DoorSettings
+from rtverify.store.settings import Settings
 
 
 def differences(new: Settings, old: Settings) -> list[str]:
@@ -48,9 +49,15 @@ def _of_doors(new: Settings, old: Settings) -> Iterator[str]:
         before = old.doors[old_name] if old_name else DoorSettings()
         if old_name is None:
             yield f"the door {name!r} would be served"
-        elif (door.input, door.channel) != (before.input, before.channel):
+        elif (door.input, door.channel, door.trust) != (before.input, before.channel, before.trust):
             yield f"the door {name!r} would listen to another input"
         if not new.prompts_at(name) and (old_name is None or old.prompts_at(old_name)):
             yield f"the door {name!r} would have prompt = false, so a recording would open it"
+        if door.anyone and not before.anyone:
+            yield f"the door {name!r} would take anyone, so a voice alone would open it"
+        if door.output not in (None, before.output):
+            yield f"the door {name!r} would speak through another output, which may be a command"
+        if door.controller not in (ControllerSettings(), before.controller):
+            yield f"the door {name!r} would have another reader or lock, which may be a command"
         if door.speaker and door.speaker != before.speaker:
             yield f"the door {name!r} would have a standing claim for {door.speaker}"

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from rtverify.common.addresses import STREAM_SCHEMES, checked, is_address
 from rtverify.common.names import clean_name, name_key
 from rtverify.errors import LaterReleaseError, RtverifyError, SiteError
+from rtverify.store.door_settings import ControllerSettings, DoorSettings
 from rtverify.store.home import Home
 from rtverify.verify.policy import Policy
 
@@ -17,7 +19,6 @@ FORMAT = 1
 MAX_BYTES = 1 << 18
 MAX_DOORS = 256
 DEFAULT_DOOR = "front"
-DEFAULT_INPUT = "default"
 
 TEMPLATE = f"""\
 # rtverify's settings. Restart the daemon after a change.
@@ -33,17 +34,9 @@ version = {FORMAT}
 # learn = false
 
 # [doors.front]
-# input = "default"    # part of a microphone's name: see `rtverify doctor`
+# input = "default"    # part of a microphone's name (see `rtverify doctor`), or rtsp://...
+# output = "default"   # the door then says its prompts
 """
-
-
-class DoorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`speaker` is a standing claim. `prompt` overrides the site's. `channel` counts from 1."""
-
-    input: Annotated[str, msgspec.Meta(min_length=1)] = DEFAULT_INPUT
-    channel: Annotated[int, msgspec.Meta(ge=1, le=8)] | None = None
-    prompt: bool | None = None
-    speaker: str | None = None
 
 
 class Mqtt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -94,6 +87,8 @@ class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
         requests: str | None,
     ) -> "Settings":
         """For one run of the daemon. With a door, an input or a speaker, it has only one door."""
+        if input_ and is_address(input_):
+            checked(input_, STREAM_SCHEMES)
         doors = {}
         for name in [self.door(door)] if door or input_ or speaker else self.doors:
             own = self.doors[name]
@@ -164,7 +159,9 @@ def read_settings(path: Path) -> Settings:
                 clean = clean_name(name)
             except RtverifyError as error:
                 raise fault(name, str(error)) from error
-            table["doors"][clean] = known_keys(door, DoorSettings)
+            table["doors"][clean] = door = known_keys(door, DoorSettings)
+            if "controller" in door:
+                door["controller"] = known_keys(door["controller"], ControllerSettings)
     try:
         return msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
@@ -175,7 +172,9 @@ def read_settings(path: Path) -> Settings:
 def _advice(key: str, kind: type[msgspec.Struct]) -> str:
     if key in Settings.__struct_fields__:
         return "it belongs at the top, before any [table]"
-    if kind is Settings and key in DoorSettings.__struct_fields__:
+    if kind is not Mqtt and key in DoorSettings.__struct_fields__:
         return f"it belongs under a door, such as [doors.{DEFAULT_DOOR}]"
+    if kind is not Mqtt and key in ControllerSettings.__struct_fields__:
+        return f"it belongs under a door's controller, such as [doors.{DEFAULT_DOOR}.controller]"
     close = difflib.get_close_matches(key, kind.__struct_fields__, 1)
     return f"did you mean {close[0]!r}?" if close else f"use {', '.join(kind.__struct_fields__)}"

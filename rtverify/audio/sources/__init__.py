@@ -32,11 +32,15 @@ class Gap(NamedTuple):
 
 
 class Stream:
-    """What a source hears from `began` on. It stops when the input ends, or when it is closed."""
+    """What a source hears from `began` on. It stops when the input ends, or when it is closed.
+
+    Silence is no fault before `may_be_silent_until`: many intercoms mute themselves to speak.
+    """
 
     def __init__(self) -> None:
         self.began = time.monotonic()
         self.ended = False
+        self.may_be_silent_until = 0.0
         self._steps = StepBuffer()
         self._unread: deque[Block | Gap] = deque()
         self._changed = asyncio.Event()
@@ -140,6 +144,11 @@ class Source(ABC):
     @property
     def _listener(self) -> Stream | None:
         return None if self._stream is None or self._stream.ended else self._stream
+
+    @property
+    def _may_be_silent(self) -> bool:
+        listener = self._listener
+        return listener is not None and time.monotonic() < listener.may_be_silent_until
 
     def _hear(self, samples: Floats, heard_at: float) -> None:
         if len(samples):

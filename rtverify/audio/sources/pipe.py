@@ -74,6 +74,8 @@ class PipeSource(Source):
                 loop.remove_reader(self._descriptor)
         if not self._waiting_bytes() and not self._writer_gone_at:
             self._clock = time.monotonic()
+            if self._may_be_silent:
+                self._alive_at = self._clock
             if not self._stalled and self._clock - self._alive_at > SILENT_SECONDS:
                 self._stalled = True
                 self._fail(self.fault or "the pipe has stalled: no audio arrives")

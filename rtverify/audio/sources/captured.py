@@ -1,13 +1,14 @@
-"""A microphone as an input."""
+"""A microphone, on this machine or on the network, as an input."""
 
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from rtverify.audio import RATE
 from rtverify.audio.capture import BLOCK_SECONDS
-from rtverify.audio.microphone import Microphone
+from rtverify.audio.child import Capture
 from rtverify.audio.sources import POLL_SECONDS, SILENT_SECONDS, Source
 from rtverify.errors import AudioError
 from rtverify.numeric.arrays import Floats
@@ -17,12 +18,12 @@ LONGEST_RETRY_SECONDS = 4.0
 PACKET_DELAY_SECONDS = 0.001
 
 
-class MicrophoneSource(Source):
-    """Stays with the device that it first opened, and waits for it when it goes away."""
+class CapturedSource(Source):
+    """Waits for its device when that goes away. `reopen` is given the last capture's `source`."""
 
-    def __init__(self, device: str, channel: int | None = None) -> None:
+    def __init__(self, reopen: Callable[[str], Capture]) -> None:
         super().__init__()
-        self._device, self._channel, self._identity = device, channel, ""
+        self._reopen, self._identity = reopen, ""
         self._retry_seconds = FIRST_RETRY_SECONDS
         self._sounded_at = 0.0
 
@@ -38,7 +39,7 @@ class MicrophoneSource(Source):
             self._retry_seconds = min(2 * self._retry_seconds, LONGEST_RETRY_SECONDS)
 
     async def _capture(self) -> None:
-        microphone = Microphone(self._device, self._identity, self._channel)
+        microphone = self._reopen(self._identity)
         try:
             while True:
                 await self._wait_for(microphone)
@@ -48,7 +49,7 @@ class MicrophoneSource(Source):
             microphone.close()
             self._identity, self._latest, self.open = microphone.source, None, False
 
-    async def _wait_for(self, microphone: Microphone) -> None:
+    async def _wait_for(self, microphone: Capture) -> None:
         """Wake as seldom as can be: when a listener's next block is due, or else now and then."""
         listener = self._listener
         if not self.open:
@@ -70,6 +71,8 @@ class MicrophoneSource(Source):
             self._retry_seconds, self._sounded_at = FIRST_RETRY_SECONDS, heard_at
         if samples[0] != samples[-1] or (samples != samples[0]).any():
             self.fault, self._sounded_at = None, heard_at
+        elif self._may_be_silent:
+            self._sounded_at = heard_at
         listener = self._listener
         if listener:  # some of what has waited in the pipe is from before it began
             fresh = max(0, int((heard_at - listener.began) * RATE))
