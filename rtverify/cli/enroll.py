@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 @click.option("--replace", is_flag=True, help="Start the voiceprint afresh, and do not add to it.")
 @click.option("--force", is_flag=True, help="Take speech that sounds like somebody else's.")
 @click.option("--door", help="The door at whose microphone the speech is, or was, recorded.")
-@click.option("--input", "source", metavar="DEVICE", help="Guided: another microphone, or a pipe.")
+@click.option(
+    "--input", "source", metavar="DEVICE", help="Guided: another microphone, a stream or a pipe."
+)
 @json_option
 def enroll(
     name: str,
@@ -50,27 +52,32 @@ def enroll(
     """
     name = clean_name(name)
     from rtverify.enrolment.clips import read_clips
-    from rtverify.enrolment.enrol import Application
+    from rtverify.enrolment.enrol import Application, Enrolled
     from rtverify.site import health
     from rtverify.site.site import Site
 
     def apply(site: Site, clips: "Iterable[Clip]") -> Application:
         return Application(site, name, clips, guest=guest, replace=replace, force=force)
 
-    clips: Iterable[Clip]
+    def store(clips: "Iterable[Clip]", origin: Origin) -> Enrolled:
+        with Site(create=True) as site:
+            done = apply(site, clips).store(origin)
+            done.warnings += health.lacking_digits(site, [done.person]) + health.remarks(site)
+        return done
+
     if recordings:
-        clips = read_clips(recordings)
         origin = Origin("door", load_settings(Home.find()).door(door)) if door else Origin("file")
+        done = store(read_clips(recordings), origin)
     else:
         from rtverify.cli.guide import terminal_screen
-        from rtverify.enrolment.session import rehearse_at_door
+        from rtverify.enrolment.session import rehearsed_at_door
 
-        with terminal_screen() as screen:
-            clips, origin = rehearse_at_door(Home.find(), door, source, screen, apply)
-    with Site(create=True) as site:
-        done = apply(site, clips).store(origin)
-        person = done.person
-        done.warnings += health.lacking_digits(site, [person]) + health.remarks(site)
+        with (
+            terminal_screen() as screen,
+            rehearsed_at_door(Home.find(), door, source, screen, apply) as rehearsed,
+        ):
+            done = store(*rehearsed)
+    person = done.person
     if as_json:
         say_json(done)
         return

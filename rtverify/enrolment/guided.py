@@ -1,18 +1,17 @@
 """Recording an enrolment at any input: some talk, and then each digit three times."""
 
-import asyncio
 import random
 from collections import deque
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from rtverify.audio import FRAME_RATE, RATE
 from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
-from rtverify.audio.sources import Block, Source, Stream
 from rtverify.audio.steps import STEP
+from rtverify.enrolment.conversation import PATIENCE_SECONDS, Conversation
 from rtverify.enrolment.takes import odd_takes
-from rtverify.errors import AudioError, EnrolmentError
+from rtverify.errors import EnrolmentError
 from rtverify.features.endpointer import Endpointer
 from rtverify.features.frontend import Frames, FrontEnd
 from rtverify.numeric.arrays import Floats
@@ -24,16 +23,8 @@ from rtverify.verify.speech import DIGIT_FRAMES, Clip, word_in
 ROUNDS = 3
 TALK_SECONDS = 10
 TALK_SHARE = 0.25
-PATIENCE_SECONDS = 20
 MOST_RETAKES = 3
 WORD_PAUSE_SECONDS = 0.4
-
-
-class Screen(Protocol):
-    def ask(self, text: str) -> None: ...
-    def tell(self, text: str) -> None: ...
-    def meter(self, level_db: float, done: float) -> None:
-        """`done` is the share of the enrolment that is behind."""
 
 
 class _Step(NamedTuple):
@@ -46,34 +37,21 @@ class _Take(NamedTuple):
     template_features: Floats
 
 
-async def next_step(source: Source, stream: Stream) -> Floats:
-    """A gap matters only if the input has failed: a noise gate is silent between words too."""
-    try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            async for heard in stream:
-                if isinstance(heard, Block) and len(heard.samples) == STEP:
-                    return heard.samples
-                if not source.open:
-                    break
-    except TimeoutError:
-        raise AudioError(f"no audio came for {PATIENCE_SECONDS} s") from None
-    raise AudioError(source.fault or "the input ended before the enrolment did")
-
-
 class Guide:
-    def __init__(self, model: Model, source: Source, screen: Screen) -> None:
-        speech = model.parameters.speech
-        self._model, self._source, self._screen = model, source, screen
-        self._stream = source.listen()
-        self._front_end = FrontEnd(model.features)
-        self._endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames)
+    def __init__(self, model: Model, conversation: Conversation) -> None:
+        self._model, self._conversation, self._screen = model, conversation, conversation.screen
         self._done = 0.0
+        self._listen_afresh()
 
     async def record(self) -> list[Clip]:
-        self._screen.ask("Talk for ten seconds or so, in any language: say how your day has been.")
+        await self._conversation.ask(
+            "Talk for ten seconds or so, in any language: say how your day has been.", ["talk"]
+        )
         talk = await self._talk()
-        self._screen.tell(
-            "Now say each digit as it is shown, in the language that you will use at the door."
+        self._conversation.tell(
+            "Now say each digit as it is shown, in the language that you will use at the door.",
+            "enough",
+            "digits",
         )
         order = [d for _ in range(ROUNDS) for d in random.sample(range(len(DIGITS)), len(DIGITS))]
         takes = []
@@ -83,13 +61,17 @@ class Guide:
         for at in odd_takes(order, [take.template_features for take in takes]):
             self._screen.tell(f"One {order[at]} did not sound like the others.")
             takes[at] = await self._take(order[at])
-        self._stream.close()
         pairs = zip(order, takes, strict=True)
         digits = (Clip(take.samples, f"a take of {digit}", digit) for digit, take in pairs)
         return [Clip(talk, "the talk"), *digits]
 
+    def _listen_afresh(self) -> None:
+        speech = self._model.parameters.speech
+        self._front_end = FrontEnd(self._model.features)
+        self._endpointer = Endpointer(speech.onset_frames, speech.blip_pause_frames)
+
     async def _hear(self) -> _Step:
-        samples = await next_step(self._source, self._stream)
+        samples = await self._conversation.hear()
         frames = self._front_end.feed(samples)
         self._endpointer.feed(frames)
         self._screen.meter(level_db(samples), self._done)
@@ -113,17 +95,20 @@ class Guide:
             self._done = TALK_SHARE * min(1, spoken / TALK_SECONDS)
             if spoken >= TALK_SECONDS and not had_enough:
                 self._screen.ask("Thank you, that is enough.")
+                if self._conversation.is_aloud:  # they will talk until the door breaks in
+                    self._listen_afresh()
+                    break
         return np.concatenate(steps)
 
     async def _take(self, digit: int) -> _Take:
         for retakes in range(MOST_RETAKES + 1):
-            self._screen.ask(f"Say: {digit}")
+            await self._conversation.ask(f"Say: {digit}", [str(digit)])
             samples, frames = await self._word()
             rows = word_in(frames)
             if len(rows) not in DIGIT_FRAMES:
-                self._screen.tell("That did not sound like one digit.")
+                self._conversation.tell("That did not sound like one digit.", "again")
             elif not retakes and clipped_share(samples) > 5 * CLIPPED_SHARE:
-                self._screen.tell("That was too loud. Stand back a little.")
+                self._conversation.tell("That was too loud. Stand back a little.", "again")
             else:
                 parameters = self._model.parameters.prompt
                 return _Take(samples, features_of_take(frames.mfcc[rows], parameters))

@@ -1,0 +1,1 @@
+"""Sound on its way out: what a door says, and keeping that out of what it hears."""
