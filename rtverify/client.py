@@ -115,16 +115,29 @@ class Client:
             " user or key may reach it, and that the clocks agree"
         )
 
-    def claim(self, speaker: str, door: str | None = None, *, prompts: int = 1) -> Granted:
+    def claim(
+        self,
+        speaker: str | None = None,
+        door: str | None = None,
+        *,
+        card: str | None = None,
+        prompts: int | None = None,
+        speaks: bool = False,
+    ) -> Granted:
         """Begin an attempt, or raise `ClaimError`. Show the speaker its `prompt`.
 
         With `prompts=2` it may ask again: give `decision` an `on_prompt` that shows the new one.
+        If this client `speaks` each prompt aloud, call `listen` when it has.
         """
         while self.receive(0):
             pass
         if not self.alive:  # until an event comes, the subscription may not have joined
             next(self.events())
-        return self._ask(protocol.Claim(speaker, door, time.time() + REPLY_SECONDS, prompts))
+        expires = time.time() + REPLY_SECONDS
+        return self._ask(protocol.Claim(speaker, door, expires, prompts, card, speaks))
+
+    def listen(self, attempt: Granted) -> None:
+        self._ask(protocol.Listen(attempt.attempt))
 
     def decision(
         self,
@@ -139,11 +152,8 @@ class Client:
                 if event.time > began:
                     raise DaemonLost("the daemon restarted during the attempt")
             elif isinstance(event, ProgressEvent | PromptEvent | DecisionEvent):
-                if (event.attempt, event.door, event.speaker) != (
-                    attempt.attempt,
-                    attempt.door,
-                    attempt.speaker,
-                ):
+                is_its = (event.attempt, event.door) == (attempt.attempt, attempt.door)
+                if not is_its or attempt.speaker not in (event.speaker, ""):
                     continue
                 if isinstance(event, DecisionEvent):
                     return event

@@ -8,31 +8,47 @@ VERSION = 1
 HEARTBEAT_SECONDS = 1.0
 EVENT_LIFE_SECONDS = 2.0
 MAX_REQUEST_BYTES = 4096
+SPEAKING_SECONDS = 8.0
+"""The door listens after this long, even if a client that speaks has not said so."""
+
+PASSING_ERRORS = frozenset({"wait", "busy", "input_failed"})
+"""The refusals for which a visitor is told to wait. Of any other they are told nothing."""
 
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=400)]
 
 
 class Claim(msgspec.Struct, tag_field="op", tag="claim", omit_defaults=True):
-    """`expires`, in Unix time, keeps a claim that waited in a queue from starting an attempt.
+    """It has a `speaker`, or a `card` or PIN; or neither, at a door that takes anyone.
 
-    `prompts` is how many the client can show in one attempt. No more than two are used.
+    `expires`, in Unix time, keeps a claim that waited in a queue from starting an attempt.
+    `prompts` is how many the client can show in one attempt. No more than two are used. A client
+    that `speaks` them itself sends `Listen` after each.
     """
 
-    speaker: Text
+    speaker: Text | None = None
     door: Text | None = None
     expires: float | None = None
-    prompts: Annotated[int, msgspec.Meta(ge=1)] = 1
+    prompts: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    card: Text | None = None
+    speaks: bool = False
+
+
+class Listen(msgspec.Struct, tag_field="op", tag="listen"):
+    attempt: Text
 
 
 class Cancel(msgspec.Struct, tag_field="op", tag="cancel"):
     attempt: Text
 
 
-Request = Claim | Cancel
+Request = Claim | Listen | Cancel
 
 
 class Granted(msgspec.Struct, kw_only=True):
-    """The reply to a claim that began an attempt, or to a cancel that ended one."""
+    """The reply to a claim that began an attempt, or to a request about one.
+
+    Here and in events, `speaker` is empty for a claim with no name, until that is accepted.
+    """
 
     ok: Literal[True] = True
     attempt: str
@@ -61,24 +77,27 @@ class Event(msgspec.Struct, kw_only=True):
     expires: float = 0.0
 
 
-class AttemptEvent(Event, kw_only=True):
+class DoorEvent(Event, kw_only=True):
+    """One that is about a single door."""
+
     door: str
+
+
+class AttemptEvent(DoorEvent, kw_only=True):
     attempt: str
     speaker: str
     prompt: str | None
 
 
-class PromptEvent(Event, kw_only=True):
+class PromptEvent(DoorEvent, kw_only=True):
     """The same attempt asks for a further answer."""
 
-    door: str
     attempt: str
     speaker: str
     prompt: str
 
 
-class ProgressEvent(Event, kw_only=True):
-    door: str
+class ProgressEvent(DoorEvent, kw_only=True):
     attempt: str
     speaker: str
     llr: float | None
@@ -89,8 +108,7 @@ class ProgressEvent(Event, kw_only=True):
     frame_llr: float | None = None
 
 
-class DecisionEvent(Event, kw_only=True):
-    door: str
+class DecisionEvent(DoorEvent, kw_only=True):
     attempt: str
     speaker: str
     decision: Literal["accept", "reject"]
@@ -100,10 +118,20 @@ class DecisionEvent(Event, kw_only=True):
     decided_at: float
     locked: bool = False
     answers: int = 1
+    retry_after: float | None = None
 
     @property
     def accepted(self) -> bool:
         return self.decision == "accept"
+
+
+class RefusalEvent(DoorEvent, kw_only=True):
+    """A claim that began no attempt."""
+
+    attempt: None = None
+    speaker: str
+    error: str
+    retry_after: float | None
 
 
 DoorState = Literal["idle", "listening", "enrolling", "starting", "fault"]
@@ -118,6 +146,8 @@ class DoorStatus(msgspec.Struct):
     attempt: str | None
     prompts: bool
     level_db: float | None
+    anyone: bool = False
+    echo_seconds: float | None = None
 
 
 class StatusEvent(Event, kw_only=True):
@@ -129,6 +159,7 @@ TOPICS: dict[type[Event], bytes] = {
     PromptEvent: b"prompt",
     ProgressEvent: b"progress",
     DecisionEvent: b"decision",
+    RefusalEvent: b"refusal",
     StatusEvent: b"status",
 }
 

@@ -7,39 +7,25 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-import numpy as np
-
-from rtverify.audio import RATE, alsa, devices
-from rtverify.audio.files import read_audio
-from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
-from rtverify.audio.microphone import Microphone, microphone_names
-from rtverify.audio.sources.opening import is_microphone
+from rtverify.apps import sound
+from rtverify.apps.finding import Finding
 from rtverify.client import Client
-from rtverify.errors import AudioError, RtverifyError, require_extra
-from rtverify.numeric.arrays import Floats
+from rtverify.common.addresses import is_address
+from rtverify.errors import RtverifyError, require_extra
 from rtverify.protocol import StatusEvent
 from rtverify.site import health
 from rtverify.site.knowledge import door_knowledge
 from rtverify.site.site import Site
 from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
+from rtverify.store.door_settings import DoorSettings
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
 from rtverify.store.lockout import Lockouts, how_to_unlock
-from rtverify.store.settings import DoorSettings, Mqtt, Settings, load_settings
+from rtverify.store.settings import Mqtt, Settings, load_settings
 
-LISTEN_SECONDS = 2
 LEAST_FREE_BYTES = 100 << 20
-SILENT_DB, FAINT_DB, NOISY_DB = -119, -80, -38
-
-
-class Finding(msgspec.Struct):
-    status: Literal["ok", "warning", "fault"]
-    check: str
-    message: str
 
 
 def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
@@ -62,12 +48,17 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
         yield from _daemon(home)
     else:
         yield Finding("warning", "daemon", "it is not running: start it with rtverify serve")
-    doors = [DoorSettings(input=source)] if source else settings.doors.values()
-    inputs = list(dict.fromkeys((door.input, door.channel) for door in doors))
-    yield from _card_names([name for name, _ in inputs])
-    if source or not serving:
-        for name, channel in inputs:
-            yield _input(name, channel)
+    doors = [DoorSettings(input=source)] if source else list(settings.doors.values())
+    yield from sound.card_names([door.input for door in doors if not is_address(door.input)])
+    is_free = bool(source) or not serving
+    for door in {(door.input, door.channel): door for door in doors}.values():
+        if is_address(door.input):
+            yield sound.examine_stream(door, is_free=is_free)
+        elif is_free:
+            yield sound.examine_input(door.input, door.channel)
+    for door in doors:
+        if door.output:
+            yield sound.examine_output(door, is_free=is_free)
     if settings.mqtt:
         yield _broker(settings.mqtt)
 
@@ -78,8 +69,9 @@ def _own_modes(home: Home) -> dict[Path, int]:
     paths += model_files.spares(home.model) + model_files.spares(home.network)
     for database in (home.voices, home.audit, home.keys):
         paths += [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm")]
-    for name in ("events.sock", "requests.sock", locks.DAEMON, locks.ENROLLING, locks.MAKING):
+    for name in ("events.sock", "requests.sock", locks.DAEMON, locks.MAKING):
         paths.append(home.root / name)
+    paths += home.root.glob("enrolling-*.lock")
     modes = {}
     for path in paths:
         with suppress(FileNotFoundError):
@@ -131,6 +123,8 @@ def _site(home: Home, settings: Settings) -> Iterator[Finding]:
             yield Finding("warning", "members", how_to_unlock(name))
         for remark in health.lacking_digits(site, people):
             yield Finding("warning", "digits", remark)
+        for folder in {door.clips for door in settings.doors.values() if door.clips}:
+            yield from sound.examine_voice(site, folder)
     if any(
         (endpoint or "").startswith("tcp://") for endpoint in (settings.events, settings.requests)
     ):
@@ -162,7 +156,8 @@ def _daemon(home: Home) -> Iterator[Finding]:
             )
         else:
             level = "" if door.level_db is None else f", at {door.level_db:.0f} dBFS"
-            yield Finding("ok", door.door, door.state + level)
+            echo = sound.round_trip(door.echo_seconds) if door.echo_seconds is not None else ""
+            yield Finding("ok", door.door, ". ".join(filter(None, (door.state + level, echo))))
 
 
 def _broker(settings: Mqtt) -> Finding:
@@ -174,55 +169,3 @@ def _broker(settings: Mqtt) -> Finding:
     except RtverifyError as error:
         return Finding("fault", "mqtt", str(error))
     return Finding("ok", "mqtt", f"{broker.address(settings)} lets the bridge connect")
-
-
-def _card_names(inputs: list[str]) -> Iterator[Finding]:
-    """List the cards by names that last, and warn of each input whose name may not."""
-    pcms = alsa.capture_pcms()
-    for pcm in pcms:
-        yield Finding("ok", "card", f'input = "{devices.stable_name(pcm, pcms)}" is {pcm.label}')
-    for name in inputs:
-        if warning := devices.instability(name, pcms):
-            yield Finding("warning", "input", warning)
-
-
-def _input(source: str, channel: int | None) -> Finding:
-    try:
-        if source == "-" or Path(source).is_fifo():
-            return Finding("ok", "input", f"{source} is a pipe, which only the daemon reads")
-        if not is_microphone(source):
-            return _judge(source, read_audio(source, channel=channel))
-        with Microphone(source, channel=channel) as microphone:
-            blocks = [microphone.wait()]
-            while sum(map(len, blocks)) < LISTEN_SECONDS * RATE:
-                blocks.append(microphone.wait())
-        finding = _judge(source, np.concatenate(blocks))
-        finding.message += f" (microphones: {', '.join(microphone_names())})"
-    except AudioError as error:
-        return Finding(
-            "fault",
-            "input",
-            f"{error}. Check the cable, that you are in the audio group, and input in the settings",
-        )
-    return finding
-
-
-def _judge(name: str, samples: Floats) -> Finding:
-    levels = [level_db(part) for part in np.array_split(samples, max(1, len(samples) * 10 // RATE))]
-    noise, peak = float(np.quantile(levels, 0.1)), max(levels)
-    figures = f"{name}: noise {noise:.0f} dBFS, peak {peak:.0f} dBFS"
-    if peak < SILENT_DB:
-        return Finding(
-            "fault", "input", f"{name} gives only digital silence: unmute it in alsamixer"
-        )
-    if clipped_share(samples) > CLIPPED_SHARE:
-        return Finding("fault", "input", f"{figures}. It clips: turn its gain down")
-    if peak < FAINT_DB:
-        return Finding("warning", "input", f"{figures}. It is very faint: turn its gain up")
-    if noise > NOISY_DB:
-        return Finding(
-            "warning",
-            "input",
-            f"{figures}. It is noisy: move it from the noise, or turn its gain down",
-        )
-    return Finding("ok", "input", figures)

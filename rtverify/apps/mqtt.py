@@ -1,4 +1,4 @@
-"""Reporting decisions and health to an MQTT broker, for Home Assistant.
+"""Reporting what happens at doors, and their health, to an MQTT broker, for Home Assistant.
 
 It takes no commands. It subscribes only to its own retained topics, to find those of doors that
 have been removed, and never reads a payload.
@@ -10,6 +10,7 @@ import queue
 import re
 import socket
 import threading
+from collections.abc import Iterator
 
 import msgspec
 from paho.mqtt.client import MQTTMessage
@@ -17,13 +18,26 @@ from paho.mqtt.client import MQTTMessage
 from rtverify.apps import broker
 from rtverify.client import Client
 from rtverify.errors import RtverifyError
-from rtverify.protocol import DecisionEvent, StatusEvent
+from rtverify.protocol import (
+    AttemptEvent,
+    DecisionEvent,
+    DoorEvent,
+    PromptEvent,
+    RefusalEvent,
+    StatusEvent,
+)
 from rtverify.store.home import Home
 from rtverify.store.settings import Mqtt, read_settings
 
 log = logging.getLogger(__name__)
 
-COMPONENTS = {"decision": "event", "health": "binary_sensor"}
+EVENT_TYPES = {
+    "decision": ["accept", "reject"],
+    "prompt": ["first", "again"],
+    "refusal": ["refused"],
+    "lockout": ["wait", "locked"],
+}
+COMPONENTS = {**dict.fromkeys(EVENT_TYPES, "event"), "health": "binary_sensor"}
 """A door's entities, and the kind that each is in Home Assistant."""
 
 
@@ -35,6 +49,22 @@ def level(name: str) -> str:
         if plain == name
         else f"{plain.strip('-')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     )
+
+
+def _reported_as(event: DoorEvent) -> Iterator[tuple[str, str]]:
+    """The entities that `event` sets off, each with its type of event."""
+    if isinstance(event, AttemptEvent) and event.prompt:
+        yield "prompt", "first"
+    elif isinstance(event, PromptEvent):
+        yield "prompt", "again"
+    elif isinstance(event, DecisionEvent):
+        yield "decision", event.decision
+        if event.locked or event.retry_after:
+            yield "lockout", "locked" if event.locked else "wait"
+    elif isinstance(event, RefusalEvent):
+        yield "refusal", "refused"
+        if event.error == "locked" or event.retry_after:
+            yield "lockout", "locked" if event.error == "locked" else "wait"
 
 
 class Bridge:
@@ -65,18 +95,20 @@ class Bridge:
                     self._retained.clear()
                 if isinstance(event, StatusEvent):
                     self._report(event)
-                elif isinstance(event, DecisionEvent):
-                    # At most once and never retained: nothing may deliver it late.
-                    payload = {"event_type": event.decision, **msgspec.structs.asdict(event)}
-                    self._broker.publish(
-                        self._topic(event.door, "decision"), msgspec.json.encode(payload)
-                    )
+                elif isinstance(event, DoorEvent):
+                    self._pass_on(event)
                 self._clear_removed({self._found.get() for _ in range(self._found.qsize())})
                 self._retain(self._availability, b"online" if client.alive else b"offline")
         finally:
             self._retain(self._availability, b"offline")
             self._broker.disconnect()
             self._broker.loop_stop()
+
+    def _pass_on(self, event: DoorEvent) -> None:
+        """At most once and never retained: nothing may deliver it late."""
+        for what, event_type in _reported_as(event):
+            payload = {"event_type": event_type, **msgspec.structs.asdict(event)}
+            self._broker.publish(self._topic(event.door, what), msgspec.json.encode(payload))
 
     def _on_connect(self) -> None:
         log.info("connected to %s", broker.address(self._settings))
@@ -86,7 +118,7 @@ class Bridge:
     def _ask_what_is_retained(self) -> None:
         """The broker answers every subscription, even a repeated one, with what it retains."""
         prefix = self._settings.discovery_prefix
-        for component in COMPONENTS.values():
+        for component in set(COMPONENTS.values()):
             self._broker.subscribe(f"{prefix}/{component}/rtverify_{self._node}/+/config")
         self._broker.subscribe(f"rtverify/{self._node}/+/health")
 
@@ -134,7 +166,7 @@ class Bridge:
                 "fault": door.fault,
             }
             entities: dict[str, dict[str, object]] = {
-                "decision": {"event_types": ["accept", "reject"]},
+                **{what: {"event_types": types} for what, types in EVENT_TYPES.items()},
                 "health": {
                     "device_class": "problem",
                     "value_template": "{{ value_json.problem }}",

@@ -1,4 +1,4 @@
-"""Answering claims and cancels. Whatever else arrives gets a quick refusal."""
+"""Answering requests. Whatever else arrives gets a quick refusal."""
 
 import asyncio
 import logging
@@ -10,10 +10,11 @@ import zmq
 
 from rtverify import protocol
 from rtverify.common.names import clean_name
-from rtverify.daemon.attempt import Attempt
+from rtverify.daemon.attempt import Attempt, Claimant
 from rtverify.daemon.door import Door
 from rtverify.daemon.ledger import Ledger
-from rtverify.daemon.sockets import Sockets
+from rtverify.daemon.publisher import Publisher
+from rtverify.daemon.sockets import Sockets, sender_key
 from rtverify.errors import ClaimError, RtverifyError
 from rtverify.protocol import Granted, Refused
 from rtverify.verify.outcome import Reason
@@ -34,18 +35,21 @@ def parse(frames: Sequence[bytes | memoryview]) -> protocol.Request:
         )
     try:
         request: protocol.Request = _DECODER.decode(frames[0])
-        if isinstance(request, protocol.Claim):
+        if isinstance(request, protocol.Claim) and request.speaker is not None:
             request.speaker = clean_name(request.speaker)
+            if request.card is not None:
+                raise ValueError("it has both a speaker and a card")
     except (msgspec.MsgspecError, ValueError, RecursionError, RtverifyError) as error:
-        raise ClaimError("bad_request", f"not a claim or a cancel: {error}") from error
+        raise ClaimError("bad_request", f"not a request: {error}") from error
     return request
 
 
 class Requests:
     def __init__(
-        self, sockets: Sockets, ledger: Ledger, doors: Mapping[str, Door], boot: str
+        self, sockets: Sockets, ledger: Ledger, doors: Mapping[str, Door], publisher: Publisher
     ) -> None:
-        self._sockets, self._ledger, self._doors, self._boot = sockets, ledger, doors, boot
+        self._sockets, self._ledger, self._doors = sockets, ledger, doors
+        self._publisher = publisher
         self._settings = ledger.site.settings
         self._second = 0
         self._refusals: dict[bytes, int] = {}
@@ -87,27 +91,38 @@ class Requests:
         if self._refusals.get(peer, 0) >= REFUSALS_A_SECOND:
             raise ClaimError("too_many_requests", "too many requests: slow down", 1.0)
         request = parse([frame.buffer for frame in frames[:2]])
-        if isinstance(request, protocol.Cancel):
-            for door in self._doors.values():
-                if (attempt := door.attempt) and attempt.id == request.attempt:
-                    await self._authorise(frames[0], door, attempt.speaker)
+        if isinstance(request, protocol.Claim):
+            return self._granted(await self._claim(request, frames[0]))
+        for door in self._doors.values():
+            if (attempt := door.attempt) and attempt.id == request.attempt:
+                await self._authorise(frames[0], door, attempt.claimed)
+                if isinstance(request, protocol.Cancel):
                     door.stop(Reason.CANCELLED)
-                    return self._granted(attempt)
-            raise ClaimError("unknown_attempt", "no such attempt is under way")
-        if request.expires is not None and request.expires < time.time():
+                else:
+                    door.prompter.listen()
+                return self._granted(attempt)
+        raise ClaimError("unknown_attempt", "no such attempt is under way")
+
+    async def _claim(self, claim: protocol.Claim, frame: zmq.Frame) -> Attempt:
+        if claim.expires is not None and claim.expires < time.time():
             raise ClaimError("bad_request", "the claim expired before it arrived")
         try:
-            door = self._doors[self._settings.door(request.door)]
+            door = self._doors[self._settings.door(claim.door)]
         except RtverifyError as error:
-            raise ClaimError("unknown_door", str(error)) from error
-        key = await self._authorise(frames[0], door, request.speaker)
-        return self._granted(await door.claim(request.speaker, key, request.prompts))
+            if sender_key(frame) is None:
+                raise ClaimError("unknown_door", str(error)) from error
+            raise ClaimError("unknown_door", "name one of this key's doors") from error
+        try:
+            key = await self._authorise(frame, door, claim.speaker or "")
+            claimant = Claimant(claim.speaker, claim.card, key)
+            return await door.claim(claimant, claim.prompts, speaks=claim.speaks)
+        except ClaimError as refusal:
+            self._publisher.refusal(door.name, refusal.speaker or claim.speaker or "", refusal)
+            raise
 
     async def _authorise(self, frame: zmq.Frame, door: Door, speaker: str) -> str | None:
         """The name of the sender's key. It waits for nothing unless it is going to refuse."""
-        try:
-            public = str(frame.get("User-Id"))
-        except zmq.ZMQError:
+        if (public := sender_key(frame)) is None:
             return None  # over ipc, where the file's permissions have decided
         key = self._sockets.key(public)
         if key and key.may_use(door.name):
@@ -121,6 +136,6 @@ class Requests:
             attempt=attempt.id,
             prompt=attempt.prompt,
             door=attempt.door,
-            speaker=attempt.speaker,
-            boot=self._boot,
+            speaker=attempt.claimed,
+            boot=self._publisher.boot,
         )

@@ -15,10 +15,12 @@ from rtverify.audio.sources.opening import STANDARD_INPUT, open_source
 from rtverify.audio.sources.recording import UnreadableSource
 from rtverify.common.parallel import cores
 from rtverify.daemon.attempt import Attempt
+from rtverify.daemon.claims import Claims
 from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
 from rtverify.daemon.learner import Learner
 from rtverify.daemon.ledger import Ledger
+from rtverify.daemon.prompter import Prompter
 from rtverify.daemon.publisher import Publisher
 from rtverify.daemon.requests import Requests
 from rtverify.daemon.sockets import Sockets
@@ -28,6 +30,8 @@ from rtverify.errors import AudioError, RtverifyError
 from rtverify.site.health import remarks
 from rtverify.site.site import Site
 from rtverify.store import locks
+from rtverify.store.settings import load_settings
+from rtverify.talkback.announcer import Announcer
 from rtverify.verify.outcome import Reason
 
 TICKS_A_HEARTBEAT = 4
@@ -48,12 +52,19 @@ def serve(site: Site) -> None:
                 "a standing claim cannot be prompted, so a recording would open the door:"
                 " add --no-prompt (or prompt = false) if you accept that"
             )
+        if door.anyone and not settings.prompts_at(name):
+            raise RtverifyError(
+                f"the door {name!r} takes anyone, so it must prompt: otherwise a recording would be"
+                " all that it takes to open it"
+            )
         if door.speaker:
             site.roster.admit(door.speaker, name)
     inputs = {name: door.input for name, door in settings.doors.items()}
     if list(inputs.values()).count(STANDARD_INPUT) > 1:
         raise RtverifyError("only one door can read standard input")
-    with locks.holding(site.home, locks.DAEMON, json.dumps(inputs)):
+    in_file = {name: door.input for name, door in load_settings(site.home).doors.items()}
+    overridden = {name: input_ for name, input_ in inputs.items() if input_ != in_file.get(name)}
+    with locks.holding(site.home, locks.DAEMON, json.dumps(overridden)):
         site.store.database.check()
         for remark in remarks(site):
             log.warning("%s", remark)
@@ -76,9 +87,10 @@ class Daemon:
             stack.callback(self._learner.close)
             self._sockets = Sockets(self._site.home)
             stack.callback(self._sockets.close)
-            self._publisher = Publisher(self._sockets, settings.events, self._beat)
-            stack.callback(self._publisher.close)
-            requests = Requests(self._sockets, self._ledger, self._doors, self._publisher.boot)
+            self._publisher = Publisher(self._sockets, self._beat)
+            stack.push_async_callback(self._publisher.close)
+            await self._publisher.bind(settings.events)
+            requests = Requests(self._sockets, self._ledger, self._doors, self._publisher)
             for name in settings.doors:
                 self._doors[name] = self._make_door(name, workers)
                 stack.push_async_callback(self._doors[name].close)
@@ -99,17 +111,18 @@ class Daemon:
 
     def _make_door(self, name: str, workers: Executor) -> Door:
         settings = self._site.settings
-        source = self._source(name)
-        conductor = Conductor(self._ledger, self._publisher, workers, self._learner)
-        if speaker := settings.doors[name].speaker:
-            return StandingDoor(name, source, conductor, self._ledger, speaker)
-        return Door(name, source, conductor, self._ledger, prompts=settings.prompts_at(name))
+        door, source = settings.doors[name], self._source(name)
+        # A standing claim always listens, so it would hear itself.
+        prompter = Prompter(None if door.speaker else Announcer.of(door))
+        conductor = Conductor(self._ledger, self._publisher, workers, self._learner, prompter)
+        kind = StandingDoor if door.speaker else Door
+        return kind(name, source, conductor, Claims(self._ledger, name), settings)
 
     def _source(self, name: str) -> Source:
         """An input that cannot be opened stops the daemon only if there is no other door."""
         doors = self._site.settings.doors
         try:
-            source = open_source(doors[name].input, doors[name].channel)
+            source = open_source(doors[name].input, doors[name].channel, doors[name].trust)
         except (AudioError, OSError) as error:
             source = UnreadableSource(str(error))
         if source.fault and len(doors) == 1:
@@ -144,16 +157,15 @@ class Daemon:
 
     def _tick(self) -> set[protocol.DoorState]:
         """Look after each door, say at once what has changed, and return the doors' states."""
-        lent = locks.holder(self._site.home, locks.ENROLLING)
+        lent = locks.doors_lent(self._site.home)
         self._publisher.greet()
-        self._sockets.refresh()
         states, changed = set(), False
         for name, door in self._doors.items():
-            door.open(lent=lent == name, subscribed=self._publisher.has_subscriber)
+            door.open(lent=name in lent, subscribed=self._publisher.has_subscriber)
             states.add(door.state)
             before, self._shown[name] = (
                 self._shown.get(name, (False, None)),
-                (lent == name, door.fault),
+                (name in lent, door.fault),
             )
             changed |= before != self._shown[name]
             if door.fault != before[1]:
@@ -197,6 +209,8 @@ class Daemon:
                 log.error("%s", error)
 
     def _look_up(self, attempts: list[Attempt]) -> tuple[str | None, list[bool]]:
+        """A claim with no name goes on for the others, and is checked again if it is accepted."""
         return self._site.store.facts.revision, [
-            self._ledger.barred(attempt) for attempt in attempts
+            all(self._ledger.barred(attempt, name) for name in attempt.recordings)
+            for attempt in attempts
         ]

@@ -1,9 +1,10 @@
 """Binding safely: private ipc sockets, and TCP only with CURVE and listed keys."""
 
-import errno
 import logging
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,26 @@ MAX_FRAME_BYTES = 32 << 20
 log = logging.getLogger(__name__)
 
 
+def is_tcp(endpoint: str | None) -> bool:
+    return endpoint is not None and endpoint.startswith("tcp://")
+
+
+def sender_key(frame: zmq.Frame) -> str | None:
+    """The public key of whoever sent it, or None if it came without CURVE."""
+    try:
+        return str(frame.get("User-Id"))
+    except zmq.ZMQError:
+        return None
+
+
+@contextmanager
+def explained(endpoint: str) -> Iterator[None]:
+    try:
+        yield
+    except zmq.ZMQError as error:
+        raise RtverifyError(f"cannot bind {endpoint}: {os.strerror(error.errno or 0)}") from error
+
+
 class Sockets:
     """Owns the context, and keeps its TCP endpoints closed to every key that is not listed."""
 
@@ -33,8 +54,7 @@ class Sockets:
         self._keys: Keys | None = None
         self._listed: dict[str, ClientKey] = {}
         self._authenticator: AsyncioAuthenticator | None = None
-        self._remote: list[tuple[zmq.Socket[Any], str]] = []
-        self._unbound: list[tuple[zmq.Socket[Any], str]] = []
+        self._secret = b""
         self._files: list[Path] = []
         self._async: list[zmq.asyncio.Socket] = []
 
@@ -46,51 +66,57 @@ class Sockets:
     def bind(self, target: "zmq.Socket[Any]", name: str, extra: str | None) -> None:
         """Bind the site's own socket called `name`, and `extra` too."""
         for endpoint in dict.fromkeys(filter(None, (self._home.endpoint(name), extra))):
-            try:
-                if endpoint.startswith("tcp://"):
-                    self._bind_tcp(target, endpoint)
+            with explained(endpoint):
+                if is_tcp(endpoint):
+                    self.require_keys(endpoint)
+                    self.secure(target)
+                    target.bind(endpoint)
                 else:
-                    self._bind_ipc(target, endpoint)
-            except zmq.ZMQError as error:
-                raise RtverifyError(
-                    f"cannot bind {endpoint}: {os.strerror(error.errno or 0)}"
-                ) from error
+                    self._files.append(self._bind_ipc(target, endpoint))
+
+    def pipe_to(self, target: "zmq.Socket[Any]") -> socket.socket:
+        """A connection to `target` that is the only one it can have."""
+        path = self._bind_ipc(target, self._home.endpoint("relay"))
+        try:
+            (near_end := socket.socket(socket.AF_UNIX)).connect(str(path))
+        finally:
+            path.unlink()
+        return near_end
+
+    def require_keys(self, endpoint: str) -> None:
+        if self._keys is None:
+            self._keys = Keys(self._home)
+            self._listed = self._keys.clients()
+            if not self._listed:
+                raise RtverifyError(f"{endpoint} needs a client key: run rtverify keys add NAME")
+            self._secret = self._keys.server()[1].encode()
+            self._authenticator = AsyncioAuthenticator(zmq.asyncio.Context.shadow(self.context))
+            self._authenticator.configure_curve_callback(DOMAIN, self)
+            self._authenticator.start()
+
+    def secure(self, target: "zmq.Socket[Any]") -> None:
+        """An endpoint keeps the options that it was bound with, so earlier ones stay plain."""
+        target.curve_server = True
+        target.curve_secretkey = self._secret
+        target.zap_domain = DOMAIN.encode()
+        target.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
 
     def key(self, public: str) -> ClientKey | None:
-        """The key as it is listed at this moment."""
-        self.refresh()
-        return self._listed.get(public)
+        return self.listed().get(public)
 
     def callback(self, domain: str, public: bytes) -> bool:
         """pyzmq asks this whether to admit a key."""
         return self.key(public.decode()) is not None
 
-    def refresh(self) -> None:
-        """Read the keys. ZeroMQ can only drop a revoked one by dropping every TCP peer."""
-        if self._keys is None:
-            return
-        before = self._listed
+    def listed(self) -> dict[str, ClientKey]:
+        """The keys as they are at this moment. ZeroMQ does not drop a peer whose key is revoked."""
         try:
-            self._listed = self._keys.clients()
+            self._listed = self._keys.clients() if self._keys else {}
         except (SiteError, ValueError) as error:
-            self._listed = {}
-            if before:
+            if self._listed:
                 log.error("admitting no keys: %s", error)
-        if before.keys() - self._listed.keys():
-            for target, endpoint in self._remote:
-                target.unbind(endpoint)
-            self._unbound += self._remote
-            self._remote = []
-            return
-        for target, endpoint in self._unbound[:]:
-            try:
-                target.bind(endpoint)
-            except zmq.ZMQError as error:
-                if error.errno != errno.EADDRINUSE:  # the old listener is still closing
-                    log.error("cannot bind %s again: %s", endpoint, error)
-            else:
-                self._unbound.remove((target, endpoint))
-                self._remote.append((target, endpoint))
+            self._listed = {}
+        return self._listed
 
     def close(self) -> None:
         if self._authenticator:
@@ -101,7 +127,7 @@ class Sockets:
         for path in self._files:
             path.unlink(missing_ok=True)
 
-    def _bind_ipc(self, target: "zmq.Socket[Any]", endpoint: str) -> None:
+    def _bind_ipc(self, target: "zmq.Socket[Any]", endpoint: str) -> Path:
         path = Path(endpoint.removeprefix("ipc://"))
         if not endpoint.startswith("ipc://") or str(path).startswith(("@", "*")):
             raise RtverifyError(f"an endpoint is ipc://PATH or tcp://ADDRESS:PORT, not {endpoint}")
@@ -119,21 +145,4 @@ class Sockets:
             target.bind(endpoint)
         finally:
             os.umask(mask)
-        self._files.append(path)
-
-    def _bind_tcp(self, target: "zmq.Socket[Any]", endpoint: str) -> None:
-        if self._keys is None:
-            self._keys = Keys(self._home)
-            self._listed = self._keys.clients()
-            if not self._listed:
-                raise RtverifyError(f"{endpoint} needs a client key: run rtverify keys add NAME")
-            self._authenticator = AsyncioAuthenticator(zmq.asyncio.Context.shadow(self.context))
-            self._authenticator.configure_curve_callback(DOMAIN, self)
-            self._authenticator.start()
-        # An endpoint keeps the options that it was bound with, so the ipc one stays plain.
-        target.curve_server = True
-        target.curve_secretkey = self._keys.server()[1].encode()
-        target.zap_domain = DOMAIN.encode()
-        target.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
-        target.bind(endpoint)
-        self._remote.append((target, target.getsockopt_string(zmq.LAST_ENDPOINT)))
+        return path

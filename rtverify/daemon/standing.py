@@ -4,11 +4,12 @@ import asyncio
 
 from rtverify.audio.sources import Gap, Source, Stream
 from rtverify.audio.steps import STEP
-from rtverify.daemon.attempt import Attempt
+from rtverify.daemon.attempt import Attempt, Claimant
+from rtverify.daemon.claims import Claims
 from rtverify.daemon.conductor import Conductor
 from rtverify.daemon.door import Door
-from rtverify.daemon.ledger import Ledger
 from rtverify.errors import ClaimError
+from rtverify.store.settings import Settings
 
 LONGEST_UTTERANCE_STEPS = 300
 RETRY_SECONDS = 0.25
@@ -16,16 +17,16 @@ RETRY_SECONDS = 0.25
 
 class StandingDoor(Door):
     def __init__(
-        self, name: str, source: Source, conductor: Conductor, ledger: Ledger, speaker: str
+        self, name: str, source: Source, conductor: Conductor, claims: Claims, settings: Settings
     ) -> None:
-        super().__init__(name, source, conductor, ledger, prompts=False)
-        self._speaker = speaker
+        super().__init__(name, source, conductor, claims, settings)
+        self._speaker = str(settings.doors[name].speaker)
         self._refusal: str | None = None
         self._claimed = True
         self._stream = source.listen()
         self._listening = asyncio.create_task(self._stand(self._stream))
 
-    async def claim(self, speaker: str, key: str | None = None, prompts: int = 1) -> Attempt:
+    async def claim(self, claimant: Claimant, prompts: int | None, *, speaks: bool) -> Attempt:
         raise ClaimError("busy", f"the door {self.name!r} is busy with a standing claim")
 
     @property
@@ -47,7 +48,7 @@ class StandingDoor(Door):
 
     async def _prepare(self) -> Attempt | None:
         try:
-            attempt = await asyncio.to_thread(self._ledger.stand, self.name, self._speaker)
+            attempt = await asyncio.to_thread(self._claims.stand, self._speaker)
         except Exception as error:  # whatever it is, the door says so and tries again
             self._refusal = str(error) or repr(error)
             return None

@@ -10,6 +10,9 @@ from rtverify.features.frontend import Frames
 NOISY_FRAMES = 50
 """With this much sound and no speech, an attempt is said to have heard noise and not silence."""
 
+ROOM_TONE_DB = -55.0
+"""Fainter sound, relative to full scale, is a quiet room. This shapes no score."""
+
 
 class EndpointerState(NamedTuple):
     """After `step` steps of audio: the frames of speech so far, and the frames since the last."""
@@ -46,7 +49,8 @@ class Endpointer:
         """Take whole steps, and give the state after each one from when speech has begun."""
         speech = frames.speech.reshape(-1, STEP_FRAMES)
         counts, trailing = speech.sum(axis=1).tolist(), speech[:, ::-1].argmax(axis=1).tolist()
-        voiced_counts = frames.voiced.reshape(-1, STEP_FRAMES).sum(axis=1).tolist()
+        loud = frames.voiced & (frames.level_db > ROOM_TONE_DB)
+        voiced_counts = loud.reshape(-1, STEP_FRAMES).sum(axis=1).tolist()
         step, spoken, quiet = self.state
         states = []
         for count, since_last, voiced in zip(counts, trailing, voiced_counts, strict=True):

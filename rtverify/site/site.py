@@ -72,8 +72,7 @@ class Site:
             raise RtverifyError("a second prompt needs a first")
         prompts = [None if text is None else parse_prompt(text) for text in (prompt, second_prompt)]
         with self.store.transaction():
-            if door:
-                self.roster.admit(name, self.settings.door(door))
+            self.roster.admit_now(name, door and self.settings.door(door))
             door = self.settings.judging_door(door)
             claimed = self.claim(name, prompted=prompt is not None, door=door)
         limits = self.settings.limits._replace(wait_seconds=wait_seconds)

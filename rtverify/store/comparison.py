@@ -6,6 +6,7 @@ import msgspec
 
 from rtverify.common.names import name_key
 from rtverify.errors import SiteError
+from rtverify.store.cards import Card
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
 from rtverify.store.loosening import differences, loosenings
@@ -27,10 +28,11 @@ class Changes(msgspec.Struct):
 
 
 class _Contents(NamedTuple):
-    """People by name, their recordings by their ids, and keys' names by their public halves."""
+    """People and their cards by name, recordings by person, and keys' names by public half."""
 
     people: dict[str, Person]
     recordings: dict[str, set[int]]
+    cards: dict[str, set[Card]]
     keys: dict[str, str]
     model: str | None = None
     tuning: str | None = None
@@ -42,7 +44,7 @@ def compare_sites(present: Home, saved: Home, damaged: list[str]) -> Changes:
     try:
         now = _contents(present)
     except SiteError as error:
-        now, unknown = _Contents({}, {}, {}), str(error)
+        now, unknown = _Contents({}, {}, {}, {}), str(error)
     settings_then = load_settings(saved)
     try:
         settings_now = load_settings(present)
@@ -57,6 +59,11 @@ def compare_sites(present: Home, saved: Home, damaged: list[str]) -> Changes:
         f"recordings of {person.name} that were erased would come back"
         for person in now.people.values()
         if then.recordings.get(person.id, set()) - now.recordings[person.id]
+    ]
+    loosened += [
+        f"a card or a PIN that {person.name} no longer has would work again"
+        for key, person in now.people.items()
+        if then.cards.get(key, set()) - now.cards[key]
     ]
     gainers = [p for key, p in then.people.items() if p.has_access_beyond(now.people.get(key))]
     return Changes(
@@ -79,4 +86,5 @@ def _contents(home: Home) -> _Contents:
         people, model = store.roster.people(), store.models.current
         recordings = {p.id: {r.id for r in store.recordings.enrolled(p.id)} for p in people}
         by_name = {name_key(person.name): person for person in people}
-        return _Contents(by_name, recordings, keys, model, store.models.tuning(model))
+        cards = {key: set(store.cards.of(key)) for key in by_name}
+        return _Contents(by_name, recordings, cards, keys, model, store.models.tuning(model))

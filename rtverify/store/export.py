@@ -19,6 +19,8 @@ def sentence(entry: Entry) -> str:
     else:
         decision = describe(entry.reason, entry.llr, entry.decided_at)
         what = f"{entry.door}  {entry.speaker}: {decision}"
+    if entry.detail and entry.decision != "change":
+        what += f", {entry.detail}"
     return f"{_local_time(entry)}  {what}" + (f", by {entry.by}" if entry.by else "")
 
 

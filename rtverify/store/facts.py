@@ -10,6 +10,9 @@ MODEL = "model"
 KEEPS_AUDIO = "keeps_audio"
 """Set if the site was made with the promise that it keeps audio. Its settings can say otherwise."""
 
+CARD_SECRET = "card_secret"
+"""What the digests of cards and PINs are made with."""
+
 
 class Facts:
     def __init__(self, database: Database) -> None:

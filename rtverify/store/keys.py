@@ -25,16 +25,18 @@ SCHEMA = Schema((_FORMAT_1,))
 
 
 class ClientKey(msgspec.Struct, frozen=True):
-    """`doors` are those at which it may claim, or None for all."""
+    """`doors` are those that it hears and may claim at, or None for all."""
 
     name: str
     public: str
     listen_only: bool
     doors: tuple[str, ...] | None
 
+    def hears(self, door: str) -> bool:
+        return self.doors is None or name_key(door) in map(name_key, self.doors)
+
     def may_use(self, door: str) -> bool:
-        listed = self.doors is None or name_key(door) in map(name_key, self.doors)
-        return listed and not self.listen_only
+        return self.hears(door) and not self.listen_only
 
 
 class Keys:

@@ -10,7 +10,9 @@ from rtverify.errors import RtverifyError
 from rtverify.store.audit import Audit
 from rtverify.store.changes import record_change
 
-Kind = Literal["speaker", "door"]
+Kind = Literal["speaker", "door", "anyone", "cards"]
+"""`anyone` counts a door's claims with no name, and `cards` the unknown cards and PINs at it."""
+
 FIRST_WAIT_SECONDS = 30.0
 FIDO_PERIOD_SECONDS = 13 * 86_400.0
 """A name's failures are remembered for as long as FIDO counts a thief's tries."""
@@ -32,6 +34,8 @@ class LockoutPolicy(NamedTuple):
 POLICIES: dict[Kind, LockoutPolicy] = {
     "speaker": LockoutPolicy(5, 900.0, FIDO_PERIOD_SECONDS),
     "door": LockoutPolicy(15, 300.0, 600.0),
+    "anyone": LockoutPolicy(5, 900.0, FIDO_PERIOD_SECONDS),
+    "cards": LockoutPolicy(5, 300.0, 600.0),
 }
 
 
@@ -76,15 +80,16 @@ class Lockouts:
         with self._database.transaction(write=True):
             self._store(kind, name, self.run(kind, name, now).failures + failures, now)
 
-    def lock(self, name: str) -> None:
+    def lock(self, kind: Kind, name: str) -> None:
         """Lock a name that has failures."""
         with self._database.transaction(write=True) as connection:
             connection.execute(
-                "UPDATE waits SET locked = 1 WHERE kind = 'speaker' AND key = ?", (name_key(name),)
+                "UPDATE waits SET locked = 1 WHERE kind = ? AND key = ?", (kind, name_key(name))
             )
 
-    def locked_names(self) -> list[str]:
-        return [name for (name,) in self._database.read("SELECT name FROM waits WHERE locked")]
+    def locked_names(self, kind: Kind | None = None) -> list[str]:
+        query = "SELECT name FROM waits WHERE locked AND kind = coalesce(?, kind)"
+        return [name for (name,) in self._database.read(query, kind)]
 
     def clear(self, kind: Kind, name: str) -> None:
         with self._database.transaction(write=True) as connection:

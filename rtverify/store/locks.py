@@ -1,28 +1,33 @@
-"""Locks that go with their holder: one daemon a site, and one guided enrolment at a time."""
+"""Locks that go with their holder: one daemon a site, and one guided enrolment at each door."""
 
 import fcntl
+import hashlib
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from rtverify.errors import SiteError
 from rtverify.store.home import FILE_MODE, Home
 
 DAEMON = "daemon.lock"
-"""Its holder's message is a JSON object of each door's input."""
-
-ENROLLING = "enrolling.lock"
-"""Its holder's message is the door whose microphone it has borrowed."""
+"""Its holder's message is a JSON object of the doors' inputs that are not as in the settings."""
 
 MAKING = "making.lock"
 """Held while the site's files are made or restored, or it moves to another model."""
 
-_BUSY = {
-    DAEMON: "a daemon is already serving",
-    ENROLLING: "somebody is already being enrolled at",
-    MAKING: "another command is still changing",
-}
+_ENROLLING = "enrolling-"
+_BUSY = {DAEMON: "a daemon is already serving", MAKING: "another command is still changing"}
+
+
+def borrowing(home: Home, door: str) -> AbstractContextManager[None]:
+    """While this is held, the daemon leaves the door's input and output alone."""
+    return holding(home, f"{_ENROLLING}{hashlib.sha256(door.encode()).hexdigest()[:16]}.lock", door)
+
+
+def doors_lent(home: Home) -> set[str]:
+    names = (name for name in os.listdir(home.root) if name.startswith(_ENROLLING))  # noqa: PTH208
+    return {door for name in names if (door := holder(home, name))}
 
 
 @contextmanager
@@ -35,11 +40,15 @@ def holding(home: Home, lock: str, message: str = "", patience: float = 0.2) -> 
         deadline = time.monotonic() + patience  # `holder` takes the lock for an instant
         while not _try(descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
-                raise SiteError(f"{_BUSY[lock]} the site in {home.root}")
+                busy = _BUSY.get(lock, f"somebody is already being enrolled at {message!r} of")
+                raise SiteError(f"{busy} the site in {home.root}")
             time.sleep(0.02)
         os.ftruncate(descriptor, 0)
         os.write(descriptor, message.encode())
-        yield
+        try:
+            yield
+        finally:
+            os.ftruncate(descriptor, 0)  # an input's address may have a password in it
     finally:
         os.close(descriptor)
 

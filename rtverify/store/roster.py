@@ -2,13 +2,14 @@
 
 import json
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
 
 from rtverify.common.names import name_key
 from rtverify.errors import ClaimError, SiteError
+from rtverify.store import hours as weekly
 from rtverify.store.audit import Audit
 from rtverify.store.cache import Cache
 from rtverify.store.changes import record_change
@@ -20,8 +21,9 @@ from rtverify.store.lockout import Lockouts
 class Person(msgspec.Struct, frozen=True, kw_only=True):
     """A member or a guest. `id` is new whenever their voiceprint starts afresh.
 
-    `expires` is the last day on which they get in. `doors` is None for every door. `model` is the
-    key of the model that verifies them, which is the site's unless they could not be moved to it.
+    `expires` is the last day on which they get in. `doors` is None for every door, and `hours`
+    for every hour. `model` is the key of the model that verifies them, which is the site's unless
+    they could not be moved to it.
     """
 
     id: str
@@ -30,6 +32,7 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
     disabled: bool = False
     expires: date | None = None
     doors: tuple[str, ...] | None = None
+    hours: tuple[str, ...] | None = None
     enrolled: date
     speech_seconds: float = 0.0
     digits: bool = False
@@ -47,13 +50,21 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
             return f"may not use the door {door!r}"
         return None
 
+    def refusal_at(self, door: str | None, when: datetime) -> str | None:
+        """As `refusal`, for somebody who is at the door. A recording is judged at any hour."""
+        if (why := self.refusal(door, when.date())) or weekly.covers(self.hours, when):
+            return why
+        return f"may come only at these hours: {'; '.join(self.hours or ())}"
+
     def has_access_beyond(self, other: "Person | None") -> bool:
-        """Whether this person may come in at some door, or on some day, that `other` may not."""
+        """Whether this person may come in at some door, or at some time, that `other` may not."""
         if self.refusal():
             return False
         if other is None or other.id != self.id or other.refusal():
             return True
         if (other.expires or date.max) < (self.expires or date.max):
+            return True
+        if weekly.minutes(self.hours) & ~weekly.minutes(other.hours):
             return True
         if other.doors is None:
             return False
@@ -61,6 +72,7 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _COLUMNS = ", ".join(Person.__struct_fields__)
+_JSON_COLUMNS = ("doors", "hours")
 
 
 class Roster:
@@ -90,9 +102,17 @@ class Roster:
             raise ClaimError("not_allowed", f"{person.name} {why}")
         return person
 
+    def admit_now(self, name: str, door: str | None) -> Person:
+        """As `admit`, and within their hours."""
+        person = self.get(name)
+        if why := person.refusal_at(door, datetime.now()):
+            raise ClaimError("not_allowed", f"{person.name} {why}")
+        return person
+
     def save(self, person: Person) -> None:
         values = msgspec.to_builtins(person)
-        values["doors"] = None if person.doors is None else json.dumps(person.doors)
+        for column in _JSON_COLUMNS:
+            values[column] = None if values[column] is None else json.dumps(values[column])
         places = ", ".join("?" * len(values))
         self._database.write(
             f"INSERT INTO people (key, {_COLUMNS}) VALUES (?, {places})"
@@ -119,6 +139,7 @@ class Roster:
         with self._database.transaction(write=True):
             person = self.get(name)
             refined = self.erase(person)
+            self._database.write("DELETE FROM cards WHERE person = ?", name_key(person.name))
             record_change(self._home, "removed", person=person.name, shuts_out=True)
         with suppress(SiteError), Audit(self._home) as audit:  # else the daemon does it in a day
             Lockouts(audit).clear("speaker", person.name)
@@ -133,4 +154,4 @@ class Roster:
 
     def _select(self, clause: str, *values: str) -> list[Person]:
         query = f"SELECT {_COLUMNS} FROM people {clause}"
-        return self._database.read_as(Person, query, *values, json_columns=("doors",))
+        return self._database.read_as(Person, query, *values, json_columns=_JSON_COLUMNS)

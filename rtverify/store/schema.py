@@ -52,4 +52,15 @@ INSERT INTO cache SELECT person, (SELECT key FROM models), kind, data
 DROP TABLE arrays
 """
 
-SCHEMA = Schema((_FORMAT_1, _FORMAT_2))
+# A card goes by its holder's name, so that it outlasts a voiceprint that is started afresh.
+_FORMAT_3 = """
+ALTER TABLE people ADD COLUMN hours TEXT;
+CREATE TABLE cards (
+    digest TEXT PRIMARY KEY,
+    person TEXT NOT NULL REFERENCES people (key) ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED,
+    kind TEXT NOT NULL);
+CREATE INDEX cards_by_person ON cards (person);
+INSERT INTO facts VALUES ('card_secret', hex(randomblob(32)))
+"""
+
+SCHEMA = Schema((_FORMAT_1, _FORMAT_2, _FORMAT_3))

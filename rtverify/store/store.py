@@ -1,14 +1,16 @@
 """`voices.db`, open. Loads nothing numerical."""
 
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from rtverify.store.cache import Cache
+from rtverify.store.cards import Cards, Kind
 from rtverify.store.database import Database
 from rtverify.store.facts import Facts
 from rtverify.store.home import Home
 from rtverify.store.models import Models
 from rtverify.store.recordings import Recordings
-from rtverify.store.roster import Roster
+from rtverify.store.roster import Person, Roster
 from rtverify.store.schema import SCHEMA
 
 
@@ -25,6 +27,15 @@ class Store:
         self.models = Models(self.database, self.facts, home)
         self.recordings = Recordings(self.database, self.cache)
         self.roster = Roster(self.database, self.cache, home)
+        self.cards = Cards(self.database, self.facts, self.roster, home)
+
+    def change_member(
+        self, name: str, limits: Mapping[str, object], numbers: Mapping[Kind, Sequence[str]]
+    ) -> Person:
+        """All or nothing. Everything is checked before anything is logged."""
+        with self.transaction(write=True):
+            self.cards.set(name, numbers)
+            return self.roster.change(name, **limits) if limits else self.roster.get(name)
 
     def __enter__(self) -> Self:
         return self

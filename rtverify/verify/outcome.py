@@ -23,6 +23,7 @@ class Reason(StrEnum):
     CANCELLED = "cancelled"
     WAIT = "wait"
     INPUT_FAILED = "input_failed"
+    OUTPUT_FAILED = "output_failed"
     REVOKED = "revoked"
     AUDIT_FAILED = "audit_failed"
     TOO_LATE = "too_late"
@@ -48,6 +49,7 @@ ADVICE: dict[str, str] = {
     Reason.CANCELLED: "the claim was cancelled",
     Reason.WAIT: "too many failures have started a wait: see rtverify waits",
     Reason.INPUT_FAILED: "the microphone failed, was muted or lost audio: run rtverify doctor",
+    Reason.OUTPUT_FAILED: "the door could not say the prompt: run rtverify doctor",
     Reason.REVOKED: "the member was removed or barred during the attempt",
     Reason.AUDIT_FAILED: "the audit log could not be written: check the disk",
     Reason.TOO_LATE: "the voice matched, but too late to act on: check the load and the disk",
