@@ -14,6 +14,10 @@ from rtverify.verify.outcome import describe
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+requests_option = click.option(
+    "--requests", metavar="ENDPOINT", help="[default: the site's own socket]"
+)
+
 
 def connection_options(command: F) -> F:
     key = click.option(
@@ -24,13 +28,13 @@ def connection_options(command: F) -> F:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", required=False)
 @click.option("--door", help="Needed when there are several.")
-@click.option("--requests", metavar="ENDPOINT", help="[default: the site's own socket]")
+@requests_option
 @connection_options
 @json_option
 def claim(
-    name: str,
+    name: str | None,
     door: str | None,
     requests: str | None,
     events: str | None,
@@ -39,7 +43,8 @@ def claim(
 ) -> None:
     """Ask the daemon to verify somebody now, and show how it goes.
 
-    Exits with 0 for accept, 1 for reject and 2 for an error.
+    NAME may be left out at a door that takes anyone. Exits with 0 for accept, 1 for reject and 2
+    for an error.
 
     \b
     Example:
@@ -50,7 +55,7 @@ def claim(
     from rtverify.common.names import clean_name
 
     with Client(events=events, requests=requests, key=key) as client:
-        attempt = client.claim(clean_name(name), door, prompts=2)
+        attempt = client.claim(None if name is None else clean_name(name), door, prompts=2)
         try:
             note(f"Say: {' '.join(attempt.prompt)}" if attempt.prompt else "Speak now.")
             decision = client.decision(
@@ -65,6 +70,7 @@ def claim(
     if as_json:
         say_json(decision)
     else:
-        say(describe(decision.reason, decision.llr, decision.decided_at))
+        who = f"{decision.speaker}: " if name is None and decision.accepted else ""
+        say(who + describe(decision.reason, decision.llr, decision.decided_at))
     if not decision.accepted:
         sys.exit(REJECT)

@@ -36,7 +36,9 @@ def keys(context: click.Context) -> None:
 @click.argument("name")
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--listen-only", is_flag=True, help="It may hear events, and make no claims.")
-@click.option("--door", "doors", multiple=True, help="It may claim only here. Repeat it for more.")
+@click.option(
+    "--door", "doors", multiple=True, help="It may hear and claim only here. Repeat it for more."
+)
 def add(name: str, file: Path | None, listen_only: bool, doors: tuple[str, ...]) -> None:
     """Make a key, and write it to FILE (by default, client.key) for its holder."""
     from rtverify.store.settings import load_settings

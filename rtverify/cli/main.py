@@ -9,6 +9,7 @@ import sys
 import click
 
 from rtverify.cli.output import ERROR, note
+from rtverify.common.addresses import shown
 from rtverify.errors import RtverifyError
 
 SECTIONS = {
@@ -16,6 +17,7 @@ SECTIONS = {
     "People": {"enroll": "enroll", "members": "members"},
     "Run a door": {
         "serve": "serve",
+        "controller": "controller",
         "claim": "claim",
         "watch": "watch",
         "log": "log",
@@ -103,7 +105,19 @@ def rtverify() -> None:
     """
 
 
+def _hide_secrets_from_process_list() -> None:
+    def hidden(argument: str) -> str:
+        option, _, value = argument.partition("=")
+        return f"{option}={shown(value)}" if option.startswith("--") and value else shown(argument)
+
+    if (arguments := list(map(hidden, sys.argv[1:]))) != sys.argv[1:]:
+        from setproctitle import setproctitle
+
+        setproctitle(" ".join(["rtverify", *arguments]))
+
+
 def main() -> None:
+    _hide_secrets_from_process_list()
     # rtverify spreads work over cores itself; idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

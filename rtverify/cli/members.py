@@ -9,6 +9,8 @@ import msgspec
 from rtverify.cli.log import WHEN
 from rtverify.cli.output import agreed, json_option, note, say, say_json, say_table
 from rtverify.errors import RtverifyError, SiteError
+from rtverify.store import hours as weekly
+from rtverify.store.cards import Kind
 from rtverify.store.home import Home
 from rtverify.store.knowledge import DoorKnowledge, Measured, by_door
 from rtverify.store.recordings import Recording
@@ -21,6 +23,8 @@ def _access(person: Person) -> str:
     if person.guest or person.disabled:
         return "never" if person.guest else "disabled"
     doors = "all doors" if person.doors is None else ", ".join(person.doors)
+    if person.hours:
+        doors += f" ({'; '.join(person.hours)})"
     if person.expires and person.expires < date.today():
         return f"expired on {person.expires}"
     return f"{doors} until {person.expires}" if person.expires else doors
@@ -76,6 +80,7 @@ def members(context: click.Context, as_json: bool) -> None:
       rtverify members show alice
       rtverify members learnt --since 2030-01-31
       rtverify members set alice --expires 2030-06-30 --door front
+      rtverify members set alice --card 0012345678 --hours "Mon-Fri 08:00-18:00"
       rtverify members remove alice
     """
     if not context.invoked_subcommand:
@@ -123,14 +128,17 @@ def show(name: str, as_json: bool) -> None:
     """Show one person, and their recordings."""
     with Store(Home.find()) as store, store.transaction():
         person = store.roster.get(name)
-        recordings = store.recordings.of(person.id)
+        recordings, cards = store.recordings.of(person.id), store.cards.of(person.name)
     if as_json:
-        say_json(
-            msgspec.structs.asdict(person) | {"recordings": list(map(_recording_json, recordings))}
-        )
+        more = {
+            "cards": list(map(str, cards)),
+            "recordings": list(map(_recording_json, recordings)),
+        }
+        say_json(msgspec.structs.asdict(person) | more)
         return
     for heading, value in zip(HEADER, _row(person), strict=True):
         say(f"{heading + ':':10}{value}")
+    say(f"{'Cards:':10}{', '.join(map(str, cards)) or 'none'}")
     say()
     say_table(RECORDING_HEADER, list(map(_recording_row, recordings)))
 
@@ -236,12 +244,33 @@ def enable(name: str) -> None:
 )
 @click.option("--all-doors", is_flag=True, help="Lift the limit to certain doors.")
 @click.option("--guest/--member", default=None, help="Make them a guest, or a member.")
+@click.option(
+    "--hours",
+    multiple=True,
+    metavar="SPAN|always",
+    help='Such as "Mon-Fri 08:00-18:00". Repeat it for more.',
+)
+@click.option(
+    "--card",
+    "cards",
+    multiple=True,
+    metavar="NUMBER|-|none",
+    help="In place of their cards. Repeat it for more. With -, tap it or type it.",
+)
+@click.option(
+    "--pin", "pins", multiple=True, metavar="DIGITS|-|none", help="As --card, for a keypad."
+)
 def set_(
-    name: str, expires: str | None, doors: tuple[str, ...], all_doors: bool, guest: bool | None
+    name: str,
+    expires: str | None,
+    doors: tuple[str, ...],
+    all_doors: bool,
+    guest: bool | None,
+    hours: tuple[str, ...],
+    cards: tuple[str, ...],
+    pins: tuple[str, ...],
 ) -> None:
-    """Give a member an expiry date or a list of doors."""
-    from rtverify.store.settings import load_settings
-
+    """Give a member cards, a PIN, weekly hours, an expiry date or a list of doors."""
     fields: dict[str, object] = {} if guest is None else {"guest": guest}
     if expires is not None:
         try:
@@ -254,6 +283,32 @@ def set_(
         raise click.UsageError("give --door or --all-doors, not both")
     if doors or all_doors:
         fields["doors"] = tuple(map(load_settings(Home.find()).door, doors)) or None
-    if not fields:
+    if hours:
+        fields["hours"] = None if _is_just(hours, "always") else weekly.tidy(hours)
+    given: dict[Kind, tuple[str, ...]] = {"card": cards, "pin": pins}
+    numbers = {kind: _numbers(kind, typed) for kind, typed in given.items() if typed}
+    if not (fields or numbers):
         raise click.UsageError("say what to change")
-    _change(name, **fields)
+    with Store(Home.find()) as store:
+        person = store.change_member(name, fields, numbers)
+        held = ", ".join(map(str, store.cards.of(name)))
+    say(f"{person.name}: {_access(person)}" + (f", with {held}" if held else ""))
+
+
+def _is_just(values: tuple[str, ...], word: str) -> bool:
+    return [value.strip().lower() for value in values] == [word]
+
+
+def _numbers(kind: Kind, typed: tuple[str, ...]) -> list[str]:
+    """A number that is read from the input stays out of the shell's history."""
+    if _is_just(typed, "none"):
+        return []
+    if "none" in map(str.lower, typed):
+        raise click.UsageError(f"give --{kind} none alone")
+    return [_read_number(kind) if number == "-" else number for number in typed]
+
+
+def _read_number(kind: Kind) -> str:
+    if sys.stdin.isatty():
+        return str(click.prompt(f"Tap or type the {kind}", hide_input=True, err=True))
+    return sys.stdin.readline()

@@ -32,7 +32,7 @@ def verify(name: str, file: Path, prompt: str | None, door: str | None, as_json:
     from rtverify.site.site import Site
 
     with Site() as site:
-        speaker = site.roster.admit(name, door and site.settings.door(door)).name
+        speaker = site.roster.get(name).name
         decision = site.verify(name, read_audio(file), prompt, door=door)
     if as_json:
         said = "accept" if decision.accepted else "reject"

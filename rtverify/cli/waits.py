@@ -9,6 +9,13 @@ from rtverify.store.audit import Audit
 from rtverify.store.home import Home
 from rtverify.store.lockout import Lockouts, Run
 
+_WHOSE = {
+    "speaker": "the speaker",
+    "door": "the door",
+    "anyone": "the claims with no name at",
+    "cards": "the unknown cards at",
+}
+
 
 def _row(run: Run) -> tuple[str, ...]:
     wait = "locked until cleared" if run.locked else f"{run.wait_seconds:.0f} s"
@@ -42,4 +49,4 @@ def clear(name: str | None) -> None:
     """Forget the failures of a member or a door; with no name, all of them."""
     with Audit(Home.find()) as audit:
         for run in Lockouts(audit).pardon(name, time.time()):
-            say(f"Cleared the {run.kind} {run.name}.")
+            say(f"Cleared {_WHOSE[run.kind]} {run.name}.")

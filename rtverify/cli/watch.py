@@ -45,17 +45,20 @@ def watch(events: str | None, key: Path | None, as_json: bool) -> None:
                 )
             else:
                 clock = time.strftime("%H:%M:%S", time.localtime(event.time))
+                who = getattr(event, "speaker", "") or "anyone"
                 if isinstance(event, protocol.AttemptEvent):
                     prompt = f", to say {event.prompt}" if event.prompt else ""
-                    say(f"{clock} {event.door}: {event.speaker} is claimed{prompt}")
+                    say(f"{clock} {event.door}: {who} is claimed{prompt}")
                 elif isinstance(event, protocol.PromptEvent):
-                    say(f"{clock} {event.door}: {event.speaker} is asked to say {event.prompt}")
+                    say(f"{clock} {event.door}: {who} is asked to say {event.prompt}")
                 elif isinstance(event, protocol.ProgressEvent):
                     say(f"{clock} {event.door}: {gauge(event)}")
                 elif isinstance(event, protocol.DecisionEvent):
                     said = describe(event.reason, event.llr, event.decided_at)
                     locked = ". The name is now locked" if event.locked else ""
-                    say(f"{clock} {event.door}: {event.speaker}: {said}{locked}")
+                    say(f"{clock} {event.door}: {who}: {said}{locked}")
+                elif isinstance(event, protocol.RefusalEvent):
+                    say(f"{clock} {event.door}: {who}: refused ({event.error})")
                 elif isinstance(event, protocol.StatusEvent):
                     for door in event.doors:
                         now = door.fault or (
