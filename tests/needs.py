@@ -24,6 +24,12 @@ def need_corpus():
     return CORPUS
 
 
+def need_mediamtx():
+    path = shutil.which(os.environ.get("RTVERIFY_MEDIAMTX", "mediamtx"))
+    need(path, "the RTSP server mediamtx (set RTVERIFY_MEDIAMTX)")
+    return path
+
+
 def need_campplus():
     path = Path(os.environ.get("RTVERIFY_CAMPPLUS", "none"))
     need(path.is_file(), "CAM++ as ONNX (set RTVERIFY_CAMPPLUS)")

@@ -131,6 +131,7 @@ class SoundServer:
         self.folder = folder = Path(self._folder.name)
         (folder / "asound.conf").write_text(
             f'pcm.!default {{ type pulse; server "unix:{folder}/s"; device "mic.monitor" }}\n'
+            f'pcm.loudspeaker {{ type pulse; server "unix:{folder}/s"; device "mic" }}\n'
             'pcm.stereo48 { type plug; slave { pcm "default"; rate 48000; channels 2 } }\n'
         )
         (folder / "client.conf").write_text("autospawn = no\n")

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.signal
 import soundfile
 
-from rtverify import read_audio
+from rtverify import Clip, read_audio
 from rtverify.apps.demo import CLIPS, say_digits
 from rtverify.audio import RATE
 from rtverify.audio.files import read_stream
@@ -90,3 +90,22 @@ def in_rain(samples, snr_db=15):
     rain = np.resize(np.roll(_rain(), zlib.crc32(samples.tobytes())), len(samples))
     heard = mixed(samples, rain, snr_db)
     return (0.9 * heard / np.quantile(np.abs(heard), 0.99)).clip(-0.9, 0.9).astype(np.float32)
+
+
+def counters():
+    """People who said each Arabic digit ten times."""
+    return sorted(p.name for p in (need_corpus() / "dev/digits").iterdir() if p.is_dir())
+
+
+@functools.cache
+def digit_take(name, digit, number):
+    return read_audio(sorted((need_corpus() / "dev/digits" / name / digit).iterdir())[number])
+
+
+def real_answer(name, prompt, take=5):
+    """From takes that `real_enrolment` does not use."""
+    return np.concatenate([digit_take(name, digit, take) for digit in prompt])
+
+
+def real_enrolment(name):
+    return [Clip(digit_take(name, str(d), n), digit=d) for d in range(10) for n in range(3)]

@@ -3,15 +3,12 @@ import time
 import msgspec
 import numpy as np
 import pytest
-from gpiozero import OutputDevice
-from gpiozero.pins.mock import MockFactory
 
 from rtverify import Client, DaemonLost
 from rtverify.client import Freshness
 from rtverify.protocol import DecisionEvent
 from tests.rig import until
 from tests.speech import hiss, say_digits
-from tools.door_controller import Controller
 
 ACCEPT = DecisionEvent(
     boot="b",
@@ -83,31 +80,3 @@ def test_a_stalled_a_late_and_an_orphaned_subscriber_get_no_usable_accept(home, 
         answer(daemon, daemon.claim()["prompt"])
         with pytest.raises(DaemonLost, match="restarted"):
             stalled.decision(attempt)
-
-
-def test_the_example_controller_opens_only_for_its_own_accept_and_locks_without_a_heartbeat(
-    home, serve
-):
-    daemon, relay, voices = (
-        serve("--input", "-"),
-        OutputDevice(17, pin_factory=MockFactory()),
-        ["impostor", "member"],
-    )
-
-    def show(text):
-        if text.startswith("Say"):
-            answer(daemon, text.split()[1:], voices.pop(0))
-
-    with Client() as client:
-        controller = Controller(client, "front", relay, {"1234": "alice"}, show, open_seconds=120)
-        answer(daemon, daemon.claim()["prompt"])
-        assert daemon.next("decision")["decision"] == "accept"  # somebody else's attempt
-        for card in ("9999", "1234"):
-            controller.idle(0.3)
-            controller.present(card)
-            assert not any(state.state for state in relay.pin.states)
-        controller.present("1234")
-        controller.idle(0.3)
-        assert relay.is_active
-        daemon.process.kill()
-        until(lambda: controller.idle(0.2) or not relay.is_active)

@@ -18,7 +18,7 @@ def values(unit, key):
 @each_unit
 def test_a_unit_is_valid_and_its_exposure_is_at_most_2(unit, tmp_path):
     need_program("systemd-analyze")
-    copy = tmp_path / unit.name
+    copy = tmp_path / unit.name.replace("@", "@front")
     copy.write_text(unit.read_text().replace("/opt/rtverify/bin/rtverify", sys.executable))
     for check in ("verify --recursive-errors=no", "security --offline=true --threshold=20"):
         done = subprocess.run(

@@ -23,6 +23,7 @@ from rtverify.evaluation.trials import read_trials
 from rtverify.models.cohort import Cohort
 from rtverify.models.gmm import Gmm
 from rtverify.numeric.arrays import pack, unpack
+from rtverify.store.hours import tidy
 from rtverify.store.settings import read_settings
 from rtverify.training.session import first_guess
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine
@@ -37,6 +38,10 @@ SETTINGS = (
     b'false_accept = 0.01\nprompt = false\nlog_days = 3\n[doors."a b"]\ninput = "-"\nspeaker ='
     b' "x"\n[mqtt]\nhost = "h"\nport = 1\n'
 )
+DOOR_SETTINGS = (
+    b'[doors.a]\ninput = "rtsp://u:p@[::1]:554/s"\noutput = ["aplay", "-"]\nanyone = true\n'
+    b'[doors.a.controller]\nunlock_url = "http://r/0?turn=on"\nunlock_seconds = 1.5\n'
+)
 TRIALS = (
     b'name,file,label\n"a b",c.wav,target\nd,e.mp3,\n',
     b"a b.wav target 47291\n1 a.wav b.wav\n",
@@ -47,6 +52,8 @@ SCORES = (
 )
 REQUESTS = (
     b'{"op":"claim","speaker":"alice","door":"front","expires":1.5,"prompts":2}',
+    b'{"op":"claim","card":"0012345678","speaks":true}',
+    b'{"op":"listen","attempt":"a"}',
     b'{"op":"cancel","attempt":"a"}',
 )
 
@@ -128,7 +135,12 @@ def fuzz(runs, seed):
         ]
         readers = {
             "request": (lambda: parse([path.read_bytes()]), REQUESTS, mutate),
-            "settings": (lambda: read_settings(path), [SETTINGS], mutate),
+            "settings": (lambda: read_settings(path), [SETTINGS, DOOR_SETTINGS], mutate),
+            "hours": (
+                lambda: tidy([path.read_text(errors="replace")]),
+                [b"Mon-Fri 08:00-18:00; sat,sun 22:00-06:00"],
+                mutate,
+            ),
             "trial list": (lambda: msgspec.json.encode(list(read_trials(path))), TRIALS, mutate),
             "scores": (lambda: read_scores(path), [SCORES], mutate),
             "model": (lambda: Model.load(path), small_models(), mutate_model),

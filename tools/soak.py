@@ -1,17 +1,20 @@
 #!/usr/bin/env python3
 """Break the service on purpose, and count what it does.
 
-    python -m tools.soak [kills] [disk] [sound] [day] [--scale 0.1]
+    python -m tools.soak [kills] [disk] [sound] [stream] [relay] [day] [--scale 0.1]
 
 kills  kill -9 at random moments of enrolling, removing, tuning and deciding
 disk   the same work on a full disk (a small tmpfs, in a mount namespace of its own)
 sound  the sound server killed, and frozen, in mid-attempt
+stream an RTSP server killed, and frozen, in the middle of a member's answer at a whole door
+relay  members' and strangers' visits to a whole door, timed from the last digit to the relay
 day    24 hours of audio through a pipe, with 10,000 attempts
 """
 
 import argparse
 import collections
 import contextlib
+import itertools
 import json
 import multiprocessing
 import os
@@ -34,8 +37,9 @@ from rtverify import Clip, Site, enroll
 from rtverify.cli.main import rtverify
 from rtverify.site.health import damage
 from rtverify.store.audit import Audit
+from tests.intercom import WholeDoor
 from tests.rig import Daemon, SoundServer
-from tests.speech import CLIPS, RATE, clip, hiss
+from tests.speech import CLIPS, RATE, clip, counters, hiss, real_answer
 
 
 def make_site(home):
@@ -213,6 +217,79 @@ def sound(home, count):
     return figures
 
 
+def stream(home, count):
+    figures, member = {}, counters()[0]
+    os.environ["RTVERIFY_HOME"] = str(home := home.with_name("whole"))
+    with WholeDoor(home, "aac") as door:
+        bell, daemon = door.bell, door.daemon
+        for name, fail, mend in (
+            ("killed", bell.kill, bell.start),
+            ("frozen", bell.freeze, bell.thaw),
+        ):
+            noticed, back, unlocked = [], [], len(door.relay.calls)
+            for _ in range(count):
+                asked = door.tap()
+                answer = real_answer(member, asked.digits)
+                at = door.loudspeaker.answer(answer, asked) + random.uniform(
+                    -2, len(answer) / RATE - 0.6
+                )
+                time.sleep(max(0, at - time.monotonic()))
+                began = time.time()
+                fail()
+                if name == "frozen":  # often it thaws in time for the rest of the answer to be sent
+                    time.sleep(random.uniform(0.8, 3))
+                mended = time.time()
+                mend()
+                decision = daemon.next("decision")
+                assert decision["reason"] == "input_failed", decision
+                noticed.append(decision["time"] - began)
+                after = max(mended, decision["time"])
+                daemon.next(
+                    "status", lambda e, t=after: e["time"] > t and e["doors"][0]["state"] == "idle"
+                )
+                back.append(time.time() - mended)
+                assert door.loudspeaker.next().words == ["not-recognised"]
+                assert len(door.relay.calls) == unlocked
+                assert command("waits", "clear").exit_code == 0
+                bell.air.hush()
+            assert door.visit(member).words == ["welcome"]
+            assert daemon.next("decision")["decision"] == "accept"
+            time.sleep(1.5)
+            figures[name] = {
+                "times": count,
+                "slowest reject, s": round(max(noticed), 2),
+                "slowest recovery, s": round(max(back), 2),
+            }
+    return figures
+
+
+def relay(home, count):
+    """The times include the stream's own delay, which is ffmpeg's and mediamtx's on loopback."""
+    figures, networks = {}, {"gmm": None}
+    if campplus := os.environ.get("RTVERIFY_CAMPPLUS"):
+        networks["neural"] = Path(campplus)
+    for (engine, network), codec in itertools.product(networks.items(), ("aac", "g711")):
+        os.environ["RTVERIFY_HOME"] = str(site := home.with_name(engine + codec))
+        with WholeDoor(site, codec, network) as door:
+            waits, strangers = [], 0
+            for visit in range(count):
+                card = visit % 8
+                if door.visit(counters()[card], 5 + visit // 8 % 5, card).words == ["welcome"]:
+                    time.sleep(1.1)
+                    waits.append(door.relay.calls[-1].at - door.last_digit_at)
+                if visit % 4 == 0:
+                    door.visit(counters()[8 + visit // 4 % 7], 5, card)
+                    strangers += 1
+                assert len(door.relay.calls) == len(waits)
+            figures[f"{engine}, {codec}"] = {
+                "members in": f"{len(waits)} of {count}",
+                "strangers kept out": strangers,
+                "median, ms": round(1000 * np.median(waits)),
+                "slowest, ms": round(1000 * max(waits)),
+            }
+    return figures
+
+
 def day(home, count):
     slot = round(86_400 / 10_000 * RATE)
     turns = [np.concatenate([clip(voice), hiss(9)])[:slot] for voice in ("member", "impostor")]
@@ -246,7 +323,14 @@ def day(home, count):
 
 
 def main():
-    trials = {"kills": (kills, 200), "disk": (disk, 1), "sound": (sound, 20), "day": (day, 10_000)}
+    trials = {
+        "kills": (kills, 200),
+        "disk": (disk, 1),
+        "sound": (sound, 20),
+        "stream": (stream, 20),
+        "relay": (relay, 16),
+        "day": (day, 10_000),
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

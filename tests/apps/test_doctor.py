@@ -16,7 +16,7 @@ from tests.audio.test_capture import BACK, BOARD, FRONT, write_asound
 def examine(home, monkeypatch, tmp_path):
     """The findings of one check at a door with `source` for its input, which is not opened."""
     monkeypatch.setattr(alsa, "PROC", tmp_path)
-    monkeypatch.setattr(doctor, "_input", lambda *_: doctor.Finding("ok", "level", ""))
+    monkeypatch.setattr(doctor.sound, "examine_input", lambda *_: doctor.Finding("ok", "level", ""))
 
     def examine(check, source="-"):
         (home / "settings.toml").write_text(f'[doors.front]\ninput = "{source}"\n')
@@ -72,5 +72,5 @@ def test_a_locked_name_is_reported_with_its_cure(home, examine):
     assert not any("locked" in finding.message for finding in examine("members"))
     with Audit(Home(home)) as audit:
         Lockouts(audit).count("speaker", "Alice", time.time())
-        Lockouts(audit).lock("Alice")
+        Lockouts(audit).lock("speaker", "Alice")
     assert any("waits clear Alice" in finding.message for finding in examine("members"))

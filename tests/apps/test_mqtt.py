@@ -247,37 +247,37 @@ def test_doctor_tries_the_broker_without_disturbing_the_bridge(broker, configure
 def test_a_door_removed_while_the_bridge_was_down_leaves_home_assistant(broker, configure):
     configure(broker.table(node="n2"), ["shed"])
     with bridging("shed"):
-        until(lambda: len(broker.topics_of("shed")) == 3)
+        until(lambda: len(broker.topics_of("shed")) == 6)
     configure(broker.table(), ["front", "back", "garage"])
     with bridging("front", "back", "garage"):
-        until(lambda: len(broker.topics_of("garage")) == 3)
+        until(lambda: len(broker.topics_of("garage")) == 6)
     configure(broker.table(), ["front", "back"])
     with bridging("front"):
         until(lambda: not broker.topics_of("garage"))
     # Neither a door that is not served just now, nor another node's, has been removed.
-    assert [len(broker.topics_of(door)) for door in ("front", "back", "shed")] == [3, 3, 3]
+    assert [len(broker.topics_of(door)) for door in ("front", "back", "shed")] == [6, 6, 6]
 
 
 def test_a_running_bridge_follows_the_settings_when_the_daemon_restarts(broker, configure):
     configure(broker.table(), ["front", "garage"])
     with bridging("front", "garage") as daemon:
-        until(lambda: len(broker.topics_of("garage")) == 3)
+        until(lambda: len(broker.topics_of("garage")) == 6)
         configure(broker.table(), ["front"])
         daemon.restart(["front"])
         until(lambda: not broker.topics_of("garage"))
         configure(broker.table(), ["front", "garage"])
         daemon.restart(["front", "garage"])
-        until(lambda: len(broker.topics_of("garage")) == 3)
+        until(lambda: len(broker.topics_of("garage")) == 6)
 
 
 def test_no_door_is_cleared_while_the_settings_cannot_be_read(broker, configure, caplog):
     configure(broker.table(), ["front", "garage"])
     with bridging("front", "garage") as daemon:
-        until(lambda: len(broker.topics_of("garage")) == 3)
+        until(lambda: len(broker.topics_of("garage")) == 6)
         configure("not TOML")
         daemon.restart(["front"])
         until(lambda: "cannot tell which doors" in caplog.text)
-    assert len(broker.topics_of("garage")) == 3
+    assert len(broker.topics_of("garage")) == 6
 
 
 def test_the_bridge_stops_cleanly_at_a_hangup(broker, configure):
@@ -292,3 +292,34 @@ def test_the_bridge_stops_cleanly_at_a_hangup(broker, configure):
             assert bridge.wait(30) == 0
         finally:
             bridge.kill()
+
+
+def test_home_assistant_sees_prompts_refusals_and_lockouts(home, serve, broker):
+    (home / "settings.toml").write_text('[doors.front]\ninput = "-"\n' + broker.table())
+    daemon = serve()
+    with broker.listen() as (_, messages), subprocess.Popen([*RTVERIFY, "mqtt"]) as bridge:
+
+        def reported(what):
+            return json.loads(
+                next(m for m in messages if m.topic.endswith(f"front/{what}")).payload
+            )
+
+        try:
+            reported("health")
+            for _ in range(5):
+                granted = daemon.claim()
+                assert reported("prompt")["prompt"] == granted["prompt"]
+                daemon.ask(op="cancel", attempt=granted["attempt"])
+                daemon.next("decision")
+            lockout = reported("lockout")
+            assert (lockout["event_type"], lockout["retry_after"]) == ("wait", 30)
+            daemon.ask(op="claim", card="0012345678")
+            refusal = reported("refusal")
+            assert refusal["error"] == "unknown_card" and "0012345678" not in json.dumps(refusal)
+            assert {t.rpartition("/")[2] for t in broker.retained()} == {
+                "config",
+                "health",
+                "availability",
+            }
+        finally:
+            bridge.terminate()

@@ -1,11 +1,14 @@
+import contextlib
 import json
 import shutil
+import socket
 import time
 
 import pytest
 import zmq
 
 from rtverify import ClaimError, Client, RtverifyError
+from rtverify.daemon.remote import MOST_CONNECTIONS
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
 from tests.rig import free_port, until
@@ -37,9 +40,9 @@ def test_only_listed_keys_are_heard_and_each_within_its_limits(remote, tmp_path)
     plain, unlisted = (daemon.context.socket(zmq.SUB) for _ in range(2))
     unlisted.curve_serverkey = server
     unlisted.curve_publickey, unlisted.curve_secretkey = zmq.curve_keypair()
-    for socket in (plain, unlisted):
-        socket.subscribe(b"")
-        socket.connect(ends["events"])
+    for subscriber in (plain, unlisted):
+        subscriber.subscribe(b"")
+        subscriber.connect(ends["events"])
     for name in ("ears", "back"):
         with connect(name) as client, pytest.raises(ClaimError, match="may not"):
             client.claim("alice", "front")
@@ -100,3 +103,37 @@ def test_the_log_names_the_key_behind_a_claim_and_a_forbidden_one(remote, run):
     forbidden, failed = run("log", "--last", 2).stdout.splitlines()
     assert forbidden.endswith("alice: refused (forbidden), by key ears")
     assert failed.endswith("by key all")
+
+
+def test_a_key_that_is_limited_to_a_door_hears_nothing_of_another(remote, tmp_path):
+    daemon, ends, connect = remote
+    key = json.loads((tmp_path / "back").read_text())
+    limited = daemon.context.socket(zmq.SUB)
+    limited.curve_serverkey, limited.curve_publickey, limited.curve_secretkey = (
+        key[name].encode() for name in ("server", "public", "secret")
+    )
+    limited.subscribe(b"")
+    limited.connect(ends["events"])
+    heard = [limited.recv_multipart()]
+    with connect("all") as client:
+        client.decision(client.claim("alice", "front"))
+    assert not daemon.claim("nobody", door="front")["ok"]
+    assert not daemon.claim(door="back")["ok"]
+    while heard[-1][0] != b"refusal":
+        heard.append(limited.recv_multipart())
+    assert json.loads(heard[-1][1])["door"] == "back"
+    assert [body for _, body in heard if b"front" in body] == []
+
+
+def test_connections_with_no_key_cannot_crowd_out_those_with_one(remote):
+    daemon, ends, connect = remote
+    address = ("127.0.0.1", int(ends["events"].rpartition(":")[2]))
+    with connect("all") as early, contextlib.ExitStack() as stack:
+        attempt = early.claim("alice", "front", speaks=True)
+        for _ in range(MOST_CONNECTIONS + 10):
+            stack.enter_context(socket.create_connection(address))
+        with connect("ears") as late:
+            assert late.receive(10)
+        daemon.process.terminate()
+        assert early.decision(attempt).reason == "shutdown"
+        assert daemon.process.wait(10) == 0

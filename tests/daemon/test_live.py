@@ -127,10 +127,10 @@ class Terminal:
     def shows(self, pattern):
         return until(lambda: re.search(pattern, self.screen), 60)
 
-    def answer(self, say):
-        """Call `say` with each list of digits that is asked for, until the command succeeds."""
+    def answer(self, say, codes="0"):
+        """Call `say` with each list of digits that is asked for, until one of these exit codes."""
         answered = 0
-        while "exit=0" not in (screen := self.screen):
+        while not re.search(rf"exit=[{codes}]", screen := self.screen):
             assert not re.search(r"exit=[1-9]", screen), screen
             asked = re.findall(r"Say: ([\d ]+)", screen)
             if len(asked) > answered:
@@ -174,7 +174,7 @@ def test_guided_enrolment_then_a_prompted_claim_at_a_running_door(
 
     daemon.door(lambda door: door["state"] == "enrolling")
     daemon.door(working)
-    assert not [event for event in daemon.seen if event["topic"] != "status"]
+    assert [e.get("error") for e in daemon.seen if e["topic"] != "status"] == ["busy"]
     terminal.run("claim", "zoë")
     sound.play(say_digits("member", terminal.shows(r"Say: ([\d ]+)")[1].split()))
     terminal.shows(r"LLR[\s\S]*accept after[\s\S]*exit=0")
@@ -223,11 +223,11 @@ def test_the_readmes_door_admits_a_lone_members_real_speech_and_not_a_strangers(
 
     def claim(speaker):
         terminal.run("claim", "alice")
-        prompt = terminal.shows(r"Say: ([\d ]+)")[1].split()
-        player = sound.play(np.concatenate([take(speaker, digit, 6) for digit in prompt]))
-        code = terminal.shows(r"(?s)(accept|reject) after.*exit=(\d)").groups()
-        player.wait()
-        return code
+        screen = terminal.answer(
+            lambda digits: sound.play(np.concatenate([take(speaker, d, 6) for d in digits])),
+            codes="01",
+        )
+        return re.search(r"(?s)(accept|reject) after.*exit=(\d)", screen).groups()
 
     # A lone member's threshold is strict, and the prompt is random: they may need another try.
     assert any(claim(member) == ("accept", "0") for _ in range(3)), terminal.screen

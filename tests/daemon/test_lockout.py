@@ -5,6 +5,8 @@ import time
 import pytest
 
 from rtverify import Site
+from rtverify.daemon.attempt import Claimant
+from rtverify.daemon.claims import Claims
 from rtverify.daemon.ledger import Ledger
 from rtverify.errors import ClaimError
 from rtverify.verify.policy import Policy
@@ -32,11 +34,11 @@ def test_no_pace_gives_a_thief_more_than_17_tries(home, monkeypatch, hours_betwe
     (home / "settings.toml").write_text("")
     start, tries, refusal = time.time(), 0, None
     with Site() as site:
-        ledger = Ledger(site)
+        claims = Claims(Ledger(site), "front")
         for turn in range(60):
             monkeypatch.setattr(time, "time", lambda at=start + turn * hours_between * HOUR: at)
             try:
-                ledger.claim("front", "alice", prompts=0, key=None)
+                claims.begin(Claimant("alice"), prompts=0)
                 tries += 1
             except ClaimError as error:
                 refusal = error.code

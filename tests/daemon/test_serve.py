@@ -48,6 +48,7 @@ def test_a_prompted_door_accepts_the_member_alone_and_logs_why(home, serve, run)
         "time",
         "expires",
         "locked",
+        "retry_after",
         "answers",
         "door",
         "attempt",

@@ -233,7 +233,7 @@ def die_after_one_voice(_):
 
 @pytest.mark.parametrize(
     ("die", "number", "version"),
-    [*((die_at_statement, n, 1) for n in (8, 17, 19)), (die_after_one_voice, 0, 2)],
+    [*((die_at_statement, n, 1) for n in (8, 17, 19)), (die_after_one_voice, 0, 3)],
 )
 def test_a_kill_in_mid_migration_leaves_the_old_site_or_the_new(
     run, released, copy_of, die, number, version

@@ -61,7 +61,7 @@ def test_a_removed_or_lapsed_name_leaves_the_waits(run, home):
     with Audit(Home(home)) as audit:
         for name, age in (("Alice", 0), ("Gus", 12), ("Long Gone", 14), ("Robbed", 400)):
             Lockouts(audit).count("speaker", name, time.time() - age * DAY)
-        Lockouts(audit).lock("robbed")
+        Lockouts(audit).lock("speaker", "robbed")
     run("members", "remove", "alice")
     assert waiting(home) == ["Gus", "Long Gone", "Robbed"]
     with Site() as site:
