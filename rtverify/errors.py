@@ -39,7 +39,18 @@ class LaterReleaseError(RtverifyError):
 
 
 class EnrolmentError(RtverifyError):
-    """The speech offered cannot make, or join, a voiceprint."""
+    """The speech offered cannot make, or join, a voiceprint.
+
+    `for_member` is what to tell the speaker. It names nobody else, and no command.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        for_member: str = "That recording could not be used. Try again somewhere quiet.",
+    ) -> None:
+        super().__init__(message)
+        self.for_member = for_member
 
 
 class ClaimError(RtverifyError):

@@ -9,6 +9,9 @@ from rtverify.errors import RtverifyError
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 HTTP_SCHEMES = ("http", "https")
 
+KIOSK_PREFIX = "the kiosk at "
+"""Before the path of a socket of the web process, in place of an input or an output."""
+
 _ADDRESS = re.compile(r"\s*([a-z][a-z0-9+]*:/|[^\s/]+:\S*@)", re.IGNORECASE)
 
 

@@ -1,5 +1,6 @@
 """People's names: any text within a length, compared without regard to case or composition."""
 
+import hashlib
 import unicodedata
 
 from rtverify.errors import RtverifyError
@@ -29,3 +30,8 @@ def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
     folded = unicodedata.normalize("NFD", " ".join(name.split())).casefold()
     return unicodedata.normalize("NFC", folded)
+
+
+def file_key(name: str) -> str:
+    """What stands for a name in a file's own."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]

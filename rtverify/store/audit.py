@@ -1,14 +1,14 @@
 """The log of decisions and changes, in `audit.db`."""
 
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Sequence
+from typing import Self, TypedDict, Unpack
 
 import msgspec
 
 from rtverify.common.names import name_key
 from rtverify.store.database import WAIT_SECONDS, Database, Schema
 from rtverify.store.home import Home
-from rtverify.store.retention import TrustedClock
+from rtverify.store.retention import DAY, TrustedClock
 
 _FORMAT_1 = """
 CREATE TABLE log (
@@ -29,6 +29,7 @@ INSERT INTO clock SELECT min(now, coalesce((SELECT max(time) FROM log), now)), N
 """
 SCHEMA = Schema((_FORMAT_1, _FORMAT_2), write_ahead=True)
 _PAGE = 2000
+_SEARCHED = "speaker_key || lower(printf(' %s %s %s', reason, by, detail))"
 
 
 class Entry(msgspec.Struct):
@@ -48,6 +49,38 @@ class Entry(msgspec.Struct):
     decided_at: float | None = None
     by: str | None = None
     detail: str | None = None
+
+
+class Admissions(msgspec.Struct):
+    door: str
+    week: int
+    accepts: int
+    attempts: int
+
+
+class Filters(TypedDict, total=False):
+    """`text` may be anywhere in the name, the reason, the detail or who it was by."""
+
+    speaker: str | None
+    door: str | None
+    decision: str | None
+    since: float | None
+    until: float | None
+    text: str | None
+
+
+def _where(filters: Filters) -> tuple[str, list[object]]:
+    speaker, door, text = (filters.get(key) for key in ("speaker", "door", "text"))
+    tests = {
+        "speaker_key = ?": name_key(str(speaker)) if speaker else None,
+        "door_key = ?": name_key(str(door)) if door else None,
+        "decision = ?": filters.get("decision"),
+        "time >= ?": filters.get("since"),
+        "time < ?": filters.get("until"),
+        f"instr({_SEARCHED}, ?)": name_key(str(text)) if text else None,
+    }
+    used = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join(used) or "1", list(used.values())
 
 
 _COLUMNS = ", ".join(Entry.__struct_fields__)
@@ -83,42 +116,42 @@ class Audit:
                 (reason, attempt),
             )
 
-    def entries(
-        self,
-        *,
-        speaker: str | None = None,
-        door: str | None = None,
-        decision: str | None = None,
-        since: float | None = None,
-        until: float | None = None,
-        last: int | None = None,
-    ) -> Iterator[Entry]:
+    def entries(self, *, last: int | None = None, **filters: Unpack[Filters]) -> Iterator[Entry]:
         """The entries that pass every filter given, oldest first."""
-        filters = {
-            "speaker_key = ?": speaker and name_key(speaker),
-            "door_key = ?": door and name_key(door),
-            "decision = ?": decision,
-            "time >= ?": since,
-            "time < ?": until,
-        }
-        values = [value for value in filters.values() if value is not None]
-        where = " AND ".join(["id > ?", *(k for k, value in filters.items() if value is not None)])
+        where, values = _where(filters)
         after = 0
         if last is not None:
-            with self.database.transaction() as connection:
-                query = f"SELECT id FROM log WHERE {where} ORDER BY id DESC LIMIT 1 OFFSET ?"
-                (after,) = connection.execute(query, (0, *values, last)).fetchone() or (0,)
-        while True:  # a page at a time, so that a slow reader holds no transaction open
-            with self.database.transaction() as connection:
-                query = f"SELECT id, {_COLUMNS} FROM log WHERE {where} ORDER BY id LIMIT {_PAGE}"
-                rows = connection.execute(query, (after, *values)).fetchall()
-            if not rows:
-                return
-            after = rows[-1][0]
-            for _, *fields in rows:
-                entry = Entry(*fields)
-                entry.prompted = None if entry.prompted is None else bool(entry.prompted)
-                yield entry
+            query = f"SELECT id FROM log WHERE {where} ORDER BY id DESC LIMIT 1 OFFSET ?"
+            ((after,),) = self.database.read(query, *values, last) or [(0,)]
+        # A page at a time, so that a slow reader holds no transaction open.
+        while page := self._page(f"id > ? AND {where} ORDER BY id", after, *values, count=_PAGE):
+            after = max(page)
+            yield from page.values()
+
+    def latest(
+        self, count: int, before: int | None = None, **filters: Unpack[Filters]
+    ) -> dict[int, Entry]:
+        """By id, newest first, from `before` that id."""
+        where, values = _where(filters)
+        clause = f"id < ? AND {where} ORDER BY id DESC"
+        return self._page(clause, 1 << 62 if before is None else before, *values, count=count)
+
+    def admissions(self, since: float, left_out: Sequence[str]) -> list[Admissions]:
+        """For each door and each week from `since`, less those that ended for some reasons."""
+        return self.database.read_as(
+            Admissions,
+            "SELECT max(door), CAST((time - ?) / ? AS INTEGER) AS week, sum(decision = 'accept'),"
+            " count(*) FROM log WHERE time >= ? AND attempt NOT NULL"
+            f" AND reason NOT IN ({', '.join('?' * len(left_out))}) GROUP BY door_key, week",
+            *(since, 7 * DAY, since, *left_out),
+        )
+
+    def _page(self, clause: str, *values: object, count: int) -> dict[int, Entry]:
+        query, page = f"SELECT id, {_COLUMNS} FROM log WHERE {clause} LIMIT {count}", {}
+        for id_, *fields in self.database.read(query, *values):
+            page[id_] = entry = Entry(*fields)
+            entry.prompted = None if entry.prompted is None else bool(entry.prompted)
+        return page
 
     def trusted_time(self, now: float, ran_seconds: float) -> float:
         """The time by which to age entries: `now`, unless the clock has jumped ahead.

@@ -59,7 +59,7 @@ class Cards:
 
     def holder(self, digest: str) -> Person | None:
         rows = self._database.read("SELECT person FROM cards WHERE digest = ?", digest)
-        return self._roster.find(rows[0][0]) if rows else None
+        return self._roster.find_listed(rows[0][0]) if rows else None
 
     def of(self, name: str) -> list[Card]:
         query = "SELECT kind, digest FROM cards WHERE person = ? ORDER BY kind, digest"
@@ -70,7 +70,7 @@ class Cards:
         if not numbers:
             return
         with self._database.transaction(write=True):
-            person = self._roster.get(name)
+            person = self._roster.listed(name)
             key, had = name_key(person.name), self.of(person.name)
             for kind in numbers:
                 self._database.write("DELETE FROM cards WHERE person = ? AND kind = ?", key, kind)

@@ -82,6 +82,7 @@ def _contents(home: Home) -> _Contents:
     if home.voices.exists() and home.keys.exists():
         with Keys(home) as listed:
             keys = {public: key.name for public, key in listed.clients().items()}
+            keys |= {login.secret: login.by for login in listed.logins.all()}
     with Store(home) as store:
         people, model = store.roster.people(), store.models.current
         recordings = {p.id: {r.id for r in store.recordings.enrolled(p.id)} for p in people}

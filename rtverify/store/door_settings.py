@@ -4,10 +4,19 @@ from typing import Annotated
 
 import msgspec
 
-from rtverify.common.addresses import HTTP_SCHEMES, STREAM_SCHEMES, Trust, checked, is_address
+from rtverify.common.addresses import (
+    HTTP_SCHEMES,
+    KIOSK_PREFIX,
+    STREAM_SCHEMES,
+    Trust,
+    checked,
+    is_address,
+)
 from rtverify.errors import RtverifyError
+from rtverify.store.home import Home
 
 DEFAULT_INPUT = "default"
+KIOSK = "kiosk"
 
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
 Command = Annotated[list[Text], msgspec.Meta(min_length=1)]
@@ -23,7 +32,10 @@ def _check_address(key: str, address: str | None, schemes: tuple[str, ...]) -> N
 
 
 class ControllerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A door's reader and lock. The endpoints and `key` are for a daemon on another machine."""
+    """A door's reader and lock. The endpoints and `key` are for a daemon on another machine.
+
+    `unlock_for` names the web tokens whose claims count as its own.
+    """
 
     reader: Text | None = None
     button_gpio: Pin | None = None
@@ -34,6 +46,7 @@ class ControllerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
     lock_url: Text | None = None
     unlock_command: Command | None = None
     lock_command: Command | None = None
+    unlock_for: tuple[Text, ...] = ()
     events: Text | None = None
     requests: Text | None = None
     key: Text | None = None
@@ -83,6 +96,22 @@ class DoorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         if isinstance(self.output, str) and is_address(self.output):
             _check_address("output", self.output, HTTP_SCHEMES)
 
+    def at(self, home: Home, name: str) -> "DoorSettings":
+        """As the door `name` of that site opens them: a kiosk is also its loudspeaker."""
+        if not self.is_kiosk:
+            return self
+        socket = f"{KIOSK_PREFIX}{home.root / Home.kiosk_socket(name)}.sock"
+        return msgspec.structs.replace(self, input=socket, output=self.output or socket)
+
+    @property
+    def is_kiosk(self) -> bool:
+        return self.input.lower() == KIOSK
+
     @property
     def trust(self) -> Trust:
         return Trust(self.ca_file, self.verify_tls)
+
+
+def settings_for(input_: str) -> DoorSettings:
+    """For an input that is given on the command line."""
+    return DoorSettings(input=checked(input_, STREAM_SCHEMES) if is_address(input_) else input_)

@@ -1,7 +1,7 @@
 """The audit log for people and for spreadsheets."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TextIO
 
@@ -24,11 +24,15 @@ def sentence(entry: Entry) -> str:
     return f"{_local_time(entry)}  {what}" + (f", by {entry.by}" if entry.by else "")
 
 
-def write_csv(entries: Iterable[Entry], file: TextIO) -> None:
+def write_csv(entries: Iterable[Entry], file: TextIO, *, headings: bool = True) -> None:
+    rows = ((_local_time(entry), *msgspec.structs.astuple(entry)[1:]) for entry in entries)
+    write_table(Entry.__struct_fields__ if headings else (), rows, file)
+
+
+def write_table(headings: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO) -> None:
     table = csv.writer(file)
-    table.writerow(Entry.__struct_fields__)
-    for entry in entries:
-        table.writerow([_local_time(entry), *map(_cell, msgspec.structs.astuple(entry)[1:])])
+    table.writerows([headings] if headings else [])
+    table.writerows(map(_cell, row) for row in rows)
 
 
 def _local_time(entry: Entry) -> str:

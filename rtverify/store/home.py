@@ -8,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from rtverify.common.names import file_key
 from rtverify.errors import SiteError
 
 FOLDER_MODE = 0o770
@@ -56,12 +57,20 @@ class Home:
     def keys(self) -> Path:
         return self.root / "keys.db"
 
+    @property
+    def certificate(self) -> Path:
+        return self.root / "web.pem"
+
     def endpoint(self, name: str) -> str:
         """The site's private socket called `name`: `events` or `requests`."""
         path = self.root / f"{name}.sock"
         if len(os.fsencode(path)) > MAX_SOCKET_PATH:
             path = Path(f"/proc/self/fd/{_descriptor(self.root)}", path.name)
         return f"ipc://{path}"
+
+    @staticmethod
+    def kiosk_socket(door: str) -> str:
+        return f"kiosk-{file_key(door)}"
 
     def require(self) -> None:
         if not self.voices.exists():

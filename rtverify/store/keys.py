@@ -1,4 +1,4 @@
-"""The CURVE keys of the daemon and of the clients that may reach it over TCP, in `keys.db`."""
+"""`keys.db`: the CURVE keys of the daemon and of its clients over TCP, and the web's logins."""
 
 import json
 from pathlib import Path
@@ -14,6 +14,7 @@ from rtverify.protocol import KeyFile
 from rtverify.store.changes import record_change
 from rtverify.store.database import Database, Schema
 from rtverify.store.home import Home
+from rtverify.store.logins import Logins
 
 _FORMAT_1 = """
 CREATE TABLE server (public TEXT NOT NULL, secret TEXT NOT NULL);
@@ -21,7 +22,12 @@ CREATE TABLE clients (
     key TEXT PRIMARY KEY, name TEXT NOT NULL, public TEXT NOT NULL, listen_only INTEGER NOT NULL,
     doors TEXT NOT NULL)
 """
-SCHEMA = Schema((_FORMAT_1,))
+_FORMAT_2 = """
+CREATE TABLE logins (
+    key TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL, secret TEXT NOT NULL,
+    stamp TEXT NOT NULL, door TEXT)
+"""
+SCHEMA = Schema((_FORMAT_1, _FORMAT_2))
 
 
 class ClientKey(msgspec.Struct, frozen=True):
@@ -45,6 +51,7 @@ class Keys:
         self._home = home
         Database.create(home.keys, SCHEMA)
         self.database = Database(home.keys, SCHEMA, wait_seconds=1.0)
+        self.logins = Logins(self.database, home)
 
     def __enter__(self) -> Self:
         return self

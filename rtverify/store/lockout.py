@@ -97,6 +97,12 @@ class Lockouts:
                 "DELETE FROM waits WHERE kind = ? AND key = ?", (kind, name_key(name))
             )
 
+    def rename(self, name: str, new_name: str) -> None:
+        self._database.write(
+            "UPDATE OR REPLACE waits SET key = ?, name = ? WHERE kind = 'speaker' AND key = ?",
+            *(name_key(new_name), new_name, name_key(name)),
+        )
+
     def pardon(self, name: str | None, now: float) -> list[Run]:
         """As an operator asks: clear the runs of the member or door called `name`, or of all."""
         runs = [r for r in self.runs(now) if name is None or name_key(r.name) == name_key(name)]

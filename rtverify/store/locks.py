@@ -1,12 +1,12 @@
 """Locks that go with their holder: one daemon a site, and one guided enrolment at each door."""
 
 import fcntl
-import hashlib
 import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from rtverify.common.names import file_key
 from rtverify.errors import SiteError
 from rtverify.store.home import FILE_MODE, Home
 
@@ -16,13 +16,20 @@ DAEMON = "daemon.lock"
 MAKING = "making.lock"
 """Held while the site's files are made or restored, or it moves to another model."""
 
+WEB = "web.lock"
+"""Its holder's message is the address of its pages."""
+
 _ENROLLING = "enrolling-"
-_BUSY = {DAEMON: "a daemon is already serving", MAKING: "another command is still changing"}
+_BUSY = {
+    DAEMON: "a daemon is already serving",
+    WEB: "rtverify web is already serving",
+    MAKING: "another command is still changing",
+}
 
 
 def borrowing(home: Home, door: str) -> AbstractContextManager[None]:
     """While this is held, the daemon leaves the door's input and output alone."""
-    return holding(home, f"{_ENROLLING}{hashlib.sha256(door.encode()).hexdigest()[:16]}.lock", door)
+    return holding(home, f"{_ENROLLING}{file_key(door)}.lock", door)
 
 
 def doors_lent(home: Home) -> set[str]:

@@ -6,7 +6,7 @@ import msgspec
 
 from rtverify.common.names import name_key
 from rtverify.store.door_settings import ControllerSettings, DoorSettings
-from rtverify.store.settings import Settings
+from rtverify.store.settings import Settings, Web
 
 
 def differences(new: Settings, old: Settings) -> list[str]:
@@ -37,6 +37,8 @@ def _of_policy(new: Settings, old: Settings) -> Iterator[str]:
         yield "doors may learn from accepts, and keep those answers"
     if new.log_days < old.log_days:
         yield f"log_days would be {new.log_days}, so older entries would be erased"
+    if new.web not in (Web(), old.web):
+        yield "the web pages would be served in another way"
     for key in ("events", "requests"):
         if getattr(new, key) not in (None, getattr(old, key)):
             yield f"{key} would also be served at {getattr(new, key)}"

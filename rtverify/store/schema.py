@@ -52,14 +52,25 @@ INSERT INTO cache SELECT person, (SELECT key FROM models), kind, data
 DROP TABLE arrays
 """
 
-# A card goes by its holder's name, so that it outlasts a voiceprint that is started afresh.
+# `names` has everybody who is listed. A newcomer, who has no voice yet, has their limits there.
+# Cards and invitations go by name, so that they outlast a voiceprint that is started afresh.
 _FORMAT_3 = """
 ALTER TABLE people ADD COLUMN hours TEXT;
+ALTER TABLE people ADD COLUMN consented TEXT;
+CREATE TABLE names (key TEXT PRIMARY KEY, name TEXT NOT NULL, newcomer TEXT);
+INSERT INTO names SELECT key, name, NULL FROM people;
 CREATE TABLE cards (
     digest TEXT PRIMARY KEY,
-    person TEXT NOT NULL REFERENCES people (key) ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED,
-    kind TEXT NOT NULL);
+    person TEXT NOT NULL REFERENCES names ON UPDATE CASCADE ON DELETE CASCADE, kind TEXT NOT NULL);
 CREATE INDEX cards_by_person ON cards (person);
+CREATE TABLE invitations (
+    person TEXT PRIMARY KEY REFERENCES names ON UPDATE CASCADE ON DELETE CASCADE,
+    digest TEXT UNIQUE NOT NULL, purpose TEXT NOT NULL, voiceprint TEXT NOT NULL,
+    expires REAL NOT NULL, sent REAL, trial TEXT);
+CREATE TABLE sent (
+    person TEXT NOT NULL REFERENCES invitations ON UPDATE CASCADE ON DELETE CASCADE,
+    digit INTEGER, gain REAL NOT NULL, audio BLOB NOT NULL);
+CREATE INDEX sent_by_person ON sent (person);
 INSERT INTO facts VALUES ('card_secret', hex(randomblob(32)))
 """
 

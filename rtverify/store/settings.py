@@ -50,6 +50,16 @@ class Mqtt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     discovery_prefix: str = "homeassistant"
 
 
+class Web(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`url` is where people reach it, and `proxy` the address of a reverse proxy that does TLS."""
+
+    listen: str = "127.0.0.1:8750"
+    url: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    proxy: str | None = None
+
+
 class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)] = FORMAT
     prompt: bool = True
@@ -63,6 +73,7 @@ class Settings(Policy, frozen=True, kw_only=True, forbid_unknown_fields=True):
         msgspec.field(default_factory=lambda: {DEFAULT_DOOR: DoorSettings()})
     )
     mqtt: Mqtt | None = None
+    web: Web = Web()
 
     def door(self, name: str | None) -> str:
         """The door's name as the settings spell it. A site with one door need not name it."""
@@ -146,6 +157,7 @@ def read_settings(path: Path) -> Settings:
 
     table = known_keys(table, Settings)
     table["mqtt"] = known_keys(table.get("mqtt"), Mqtt)
+    table["web"] = known_keys(table.get("web", {}), Web)
     if isinstance(doors := table.get("doors"), dict):
         if len(doors) > MAX_DOORS:
             raise SiteError(f"{path} has {len(doors)} doors, over the limit of {MAX_DOORS}")
@@ -172,9 +184,9 @@ def read_settings(path: Path) -> Settings:
 def _advice(key: str, kind: type[msgspec.Struct]) -> str:
     if key in Settings.__struct_fields__:
         return "it belongs at the top, before any [table]"
-    if kind is not Mqtt and key in DoorSettings.__struct_fields__:
+    if kind not in (Mqtt, Web) and key in DoorSettings.__struct_fields__:
         return f"it belongs under a door, such as [doors.{DEFAULT_DOOR}]"
-    if kind is not Mqtt and key in ControllerSettings.__struct_fields__:
+    if kind not in (Mqtt, Web) and key in ControllerSettings.__struct_fields__:
         return f"it belongs under a door's controller, such as [doors.{DEFAULT_DOOR}.controller]"
     close = difflib.get_close_matches(key, kind.__struct_fields__, 1)
     return f"did you mean {close[0]!r}?" if close else f"use {', '.join(kind.__struct_fields__)}"

@@ -8,6 +8,7 @@ from rtverify.store.cards import Cards, Kind
 from rtverify.store.database import Database
 from rtverify.store.facts import Facts
 from rtverify.store.home import Home
+from rtverify.store.invitations import Invitations
 from rtverify.store.models import Models
 from rtverify.store.recordings import Recordings
 from rtverify.store.roster import Person, Roster
@@ -28,14 +29,15 @@ class Store:
         self.recordings = Recordings(self.database, self.cache)
         self.roster = Roster(self.database, self.cache, home)
         self.cards = Cards(self.database, self.facts, self.roster, home)
+        self.invitations = Invitations(self.database, self.roster, home)
 
     def change_member(
         self, name: str, limits: Mapping[str, object], numbers: Mapping[Kind, Sequence[str]]
     ) -> Person:
-        """All or nothing. Everything is checked before anything is logged."""
+        """All or nothing."""
         with self.transaction(write=True):
             self.cards.set(name, numbers)
-            return self.roster.change(name, **limits) if limits else self.roster.get(name)
+            return self.roster.change(name, **limits) if limits else self.roster.listed(name)
 
     def __enter__(self) -> Self:
         return self
