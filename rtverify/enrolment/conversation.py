@@ -10,13 +10,12 @@ from rtverify.errors import AudioError
 from rtverify.numeric.arrays import Floats
 from rtverify.talkback.announcer import Announcer
 
-PATIENCE_SECONDS = 20
-SPEAKING_SECONDS = 40
-"""The door's longest saying, and its echo, are over in this time."""
+REMINDER_SECONDS = 20
+PATIENCE_SECONDS = 300
 
 
 class Screen(Protocol):
-    def ask(self, text: str) -> None: ...
+    def ask(self, text: str, digits: str = "") -> None: ...
     def tell(self, text: str) -> None: ...
     def meter(self, level_db: float, done: float) -> None:
         """`done` is the share of the enrolment that is behind."""
@@ -28,6 +27,7 @@ class Conversation:
         self._stream = source.listen()
         self._answer: AsyncGenerator[Block | Gap, None] | None = None
         self._unsaid: list[str] = []
+        self._asked: list[str] = []
 
     @property
     def is_aloud(self) -> bool:
@@ -38,25 +38,28 @@ class Conversation:
         self.screen.tell(text)
         self._unsaid += clips
 
-    async def ask(self, text: str, clips: Sequence[str]) -> None:
+    async def ask(self, text: str, clips: Sequence[str], digits: str = "") -> None:
+        self.screen.ask(text, digits)
+        self._asked, self._unsaid = [*self._unsaid, *clips], []
+        await self.ask_again()
+
+    async def ask_again(self) -> None:
+        """Aloud. A screen still shows the question."""
         await self._end_answer()
-        self.screen.ask(text)
         if self._announcer:
-            self._answer = self._announcer.ask([*self._unsaid, *clips], self._stream)
-        self._unsaid = []
+            self._answer = self._announcer.ask(self._asked, self._stream)
 
     async def hear(self) -> Floats:
         """The next step. A gap matters only if the input has failed: a noise gate is silent too."""
-        seconds = PATIENCE_SECONDS + SPEAKING_SECONDS * self.is_aloud
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(PATIENCE_SECONDS):
                 async for heard in self._answer or self._stream:
                     if isinstance(heard, Block) and len(heard.samples) == STEP:
                         return heard.samples
                     if not self._source.open:
                         break
         except TimeoutError:
-            raise AudioError(f"no audio came for {seconds} s") from None
+            raise AudioError(f"no audio came for {PATIENCE_SECONDS} s") from None
         raise AudioError(self._source.fault or "the input ended before the enrolment did")
 
     async def close(self) -> None:

@@ -110,10 +110,12 @@ class Application:
             derived = Derived.of(backend.model, speech)
         else:
             speech = backend.voices.speech(None, [self._heard(backend).speech])
-        person = known or Person(id="", name=self._name, enrolled=date.today(), model=backend.key)
+        person = site.roster.find_listed(self._name)
+        person = person or Person(id="", name=self._name, enrolled=date.today(), model=backend.key)
         person = msgspec.structs.replace(
             backend.voices.described(person, derived),
             id=adding.id if adding else secrets.token_hex(8),
+            enrolled=known.enrolled if known else date.today(),
             guest=person.guest if self._guest is None else self._guest,
         )
         new, _, warnings = self._heard(backend)
@@ -121,10 +123,11 @@ class Application:
         advice = self._advice(person, offered_seconds, fullest(speech).seconds)
         return Draft(person, backend, derived, new, warnings + advice)
 
-    def store(self, origin: Origin) -> Enrolled:
+    def store(self, origin: Origin, consented: date | None = None) -> Enrolled:
         site, store = self._site, self._site.store
         with store.transaction(write=True):
             person, backend, derived, speech, warnings = self.draft()
+            person = msgspec.structs.replace(person, consented=consented or person.consented)
             if store.cache.drop_refinement():
                 warnings.append(REFINEMENT_DROPPED)
             known = site.roster.find(self._name)

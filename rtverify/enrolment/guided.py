@@ -1,7 +1,9 @@
 """Recording an enrolment at any input: some talk, and then each digit three times."""
 
+import asyncio
 import random
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +11,8 @@ import numpy as np
 from rtverify.audio import FRAME_RATE, RATE
 from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
 from rtverify.audio.steps import STEP
-from rtverify.enrolment.conversation import PATIENCE_SECONDS, Conversation
-from rtverify.enrolment.takes import odd_takes
+from rtverify.enrolment.conversation import PATIENCE_SECONDS, REMINDER_SECONDS, Conversation
+from rtverify.enrolment.takes import distances_between, strayness
 from rtverify.errors import EnrolmentError
 from rtverify.features.endpointer import Endpointer
 from rtverify.features.frontend import Frames, FrontEnd
@@ -23,8 +25,18 @@ from rtverify.verify.speech import DIGIT_FRAMES, Clip, word_in
 ROUNDS = 3
 TALK_SECONDS = 10
 TALK_SHARE = 0.25
-MOST_RETAKES = 3
-WORD_PAUSE_SECONDS = 0.4
+MOST_RETAKES = 5
+WORD_PAUSE_SECONDS = 0.3
+TALK_PAUSE_SECONDS = 0.5
+"""Longer than a breath, or the end of their sentence would be taken for the first digit."""
+
+KEPT_PAUSE_SECONDS = 1.0
+
+RETAKE_STRAYNESS = (1.2, 1.35, 1.35)
+"""The most stray take is asked for again if it is this stray; then the next, and one more.
+
+On the dev tests, 15 to 24% of clean runs reach the first, and 62 to 91% of wrong digits.
+"""
 
 
 class _Step(NamedTuple):
@@ -38,32 +50,52 @@ class _Take(NamedTuple):
 
 
 class Guide:
-    def __init__(self, model: Model, conversation: Conversation) -> None:
+    """`check_talk` raises if the talk cannot be theirs. It runs while they say the first digits."""
+
+    def __init__(
+        self, model: Model, conversation: Conversation, check_talk: Callable[[Clip], object]
+    ) -> None:
         self._model, self._conversation, self._screen = model, conversation, conversation.screen
-        self._done = 0.0
+        self._check_talk = check_talk
+        self._done, self._quiet_steps = 0.0, 0
         self._listen_afresh()
 
     async def record(self) -> list[Clip]:
         await self._conversation.ask(
             "Talk for ten seconds or so, in any language: say how your day has been.", ["talk"]
         )
-        talk = await self._talk()
+        talk = Clip(await self._talk(), "the talk")
         self._conversation.tell(
             "Now say each digit as it is shown, in the language that you will use at the door.",
             "enough",
             "digits",
         )
         order = [d for _ in range(ROUNDS) for d in random.sample(range(len(DIGITS)), len(DIGITS))]
-        takes = []
-        for digit in order:
-            takes.append(await self._take(digit))
-            self._done += (1 - TALK_SHARE) / len(order)
-        for at in odd_takes(order, [take.template_features for take in takes]):
-            self._screen.tell(f"One {order[at]} did not sound like the others.")
-            takes[at] = await self._take(order[at])
+        checked, takes = asyncio.create_task(asyncio.to_thread(self._check_talk, talk)), []
+        try:
+            for number, digit in enumerate(order, 1):
+                if checked.done() or number == len(DIGITS):
+                    await checked
+                takes.append(await self._take(digit, f"{number} of {len(order)}."))
+                self._done += (1 - TALK_SHARE) / len(order)
+        finally:
+            checked.cancel()
+        await self._retake_strays(order, takes)
         pairs = zip(order, takes, strict=True)
-        digits = (Clip(take.samples, f"a take of {digit}", digit) for digit, take in pairs)
-        return [Clip(talk, "the talk"), *digits]
+        return [talk, *(Clip(take.samples, f"a take of {digit}", digit) for digit, take in pairs)]
+
+    async def _retake_strays(self, order: list[int], takes: list[_Take]) -> None:
+        """One at a time, since a wrong take makes the right ones of two digits look odd too."""
+        retaken: list[int] = []
+        for limit in RETAKE_STRAYNESS:
+            distances = distances_between([take.template_features for take in takes])
+            astray = strayness(np.array(order), distances)
+            astray[retaken] = 0
+            if astray[worst := int(astray.argmax())] < limit:
+                return
+            self._conversation.tell(f"One {order[worst]} did not sound like the others.", "again")
+            takes[worst] = await self._take(order[worst], "Once more.")
+            retaken.append(worst)
 
     def _listen_afresh(self) -> None:
         speech = self._model.parameters.speech
@@ -75,22 +107,30 @@ class Guide:
         frames = self._front_end.feed(samples)
         self._endpointer.feed(frames)
         self._screen.meter(level_db(samples), self._done)
-        if self._endpointer.state.quiet_seconds > PATIENCE_SECONDS:
+        self._quiet_steps = 0 if frames.speech.any() else self._quiet_steps + 1
+        if self._quiet_steps * STEP > PATIENCE_SECONDS * RATE:
             raise EnrolmentError(
-                f"no speech was heard for {PATIENCE_SECONDS} s: check the microphone with"
-                " rtverify doctor"
+                f"no speech was heard for {PATIENCE_SECONDS // 60} minutes: check the microphone"
+                " with rtverify doctor",
+                "Nothing was heard for a long time. Check your microphone.",
             )
+        if self._quiet_steps and self._quiet_steps % (REMINDER_SECONDS * RATE // STEP) == 0:
+            self._screen.tell("Nothing is being heard. Go on when you are ready.")
+            await self._conversation.ask_again()
         return _Step(samples, frames)
 
     @property
-    def _paused(self) -> bool:
-        return self._endpointer.state.quiet_seconds >= WORD_PAUSE_SECONDS
+    def _quiet_seconds(self) -> float:
+        return self._endpointer.state.quiet_seconds
 
     async def _talk(self) -> Floats:
         steps, spoken = [], 0.0
-        while spoken <= 3 * TALK_SECONDS and not (spoken >= TALK_SECONDS and self._paused):
+        while spoken < (
+            TALK_SECONDS if self._quiet_seconds >= TALK_PAUSE_SECONDS else 3 * TALK_SECONDS
+        ):
             step, had_enough = await self._hear(), spoken >= TALK_SECONDS
-            steps.append(step.samples)
+            if self._quiet_seconds <= KEPT_PAUSE_SECONDS or step.frames.speech.any():
+                steps.append(step.samples)
             spoken += float(step.frames.speech.sum()) / FRAME_RATE
             self._done = TALK_SHARE * min(1, spoken / TALK_SECONDS)
             if spoken >= TALK_SECONDS and not had_enough:
@@ -100,9 +140,9 @@ class Guide:
                     break
         return np.concatenate(steps)
 
-    async def _take(self, digit: int) -> _Take:
+    async def _take(self, digit: int, place: str) -> _Take:
         for retakes in range(MOST_RETAKES + 1):
-            await self._conversation.ask(f"Say: {digit}", [str(digit)])
+            await self._conversation.ask(f"{place} Say:", [str(digit)], str(digit))
             samples, frames = await self._word()
             rows = word_in(frames)
             if len(rows) not in DIGIT_FRAMES:
@@ -112,7 +152,8 @@ class Guide:
             else:
                 parameters = self._model.parameters.prompt
                 return _Take(samples, features_of_take(frames.mfcc[rows], parameters))
-        raise EnrolmentError(f"no clear take of {digit} was heard: try again when it is quieter")
+        problem = f"no clear take of {digit} was heard: try again when it is quieter"
+        raise EnrolmentError(problem, f"{problem.capitalize()}.")
 
     async def _word(self) -> _Step:
         """The next stretch of speech, with a little of the quiet around it."""
@@ -121,7 +162,7 @@ class Guide:
         while spoken <= 2 * DIGIT_FRAMES.stop:
             recent.append(await self._hear())
             spoken += int(recent[-1].frames.speech.sum())
-            if self._paused:
+            if self._quiet_seconds >= WORD_PAUSE_SECONDS:
                 if spoken >= DIGIT_FRAMES.start:
                     break
                 spoken, recent = 0, deque(list(recent)[-3:], recent.maxlen)

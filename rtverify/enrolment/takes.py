@@ -23,9 +23,11 @@ ONE_WORD, DISTINCT_WORDS, ONE_RECORDING = 1.07, 1.15, 0.8
 """The distance between two digits' takes, over that among each one's own."""
 
 
-def odd_takes(digits: Sequence[int], takes: Sequence[Floats]) -> list[int]:
-    """The takes that are nearer to another digit's takes than to any of their own digit's."""
-    return _odd(np.array(digits), _distances(takes))
+def strayness(digits: Ints, distances: Floats) -> Floats:
+    """For each take, how far the nearest of its own digit's is, over the nearest of another's."""
+    same = digits[:, None] == digits
+    own = np.nanmin(np.where(same, distances, np.inf), axis=1)
+    return np.asarray(own / (np.where(same, np.inf, distances).min(axis=1) + 1e-9))
 
 
 def are_words(by_digit: Sequence[Sequence[Floats]], parameters: PromptParameters) -> bool:
@@ -34,7 +36,7 @@ def are_words(by_digit: Sequence[Sequence[Floats]], parameters: PromptParameters
         return False
     digits = [digit for digit, takes in enumerate(by_digit) for _ in takes]
     features = [features_of_take(take[0], parameters) for takes in by_digit for take in takes]
-    return len(odd_takes(digits, features)) <= MOST_ODD_SHARE * len(digits)
+    return len(_odd(np.array(digits), distances_between(features))) <= MOST_ODD_SHARE * len(digits)
 
 
 def check_takes(by_digit: Sequence[Sequence[Floats]], parameters: PromptParameters) -> list[str]:
@@ -43,7 +45,7 @@ def check_takes(by_digit: Sequence[Sequence[Floats]], parameters: PromptParamete
     if len(compared) < len(by_digit) / 2:
         return []
     digits = np.array([digit for digit in compared for _ in by_digit[digit]])
-    distances = _distances(
+    distances = distances_between(
         [features_of_take(take[0], parameters) for digit in compared for take in by_digit[digit]]
     )
     to_digit = np.array([np.nanmean(distances[:, digits == d], axis=1) for d in compared])
@@ -70,7 +72,7 @@ def check_takes(by_digit: Sequence[Sequence[Floats]], parameters: PromptParamete
     return warnings
 
 
-def _distances(takes: Sequence[Floats]) -> Floats:
+def distances_between(takes: Sequence[Floats]) -> Floats:
     """Between each two, by dynamic time warping. From a take to itself it is not a number."""
     spread = np.concatenate(takes).std(axis=0)
     scaled = [take / spread for take in takes]
@@ -81,4 +83,5 @@ def _distances(takes: Sequence[Floats]) -> Floats:
 
 
 def _odd(digits: Ints, distances: Floats) -> list[int]:
+    """The takes that are nearer to another digit's takes than to any of their own digit's."""
     return [int(at) for at in np.flatnonzero(digits[np.nanargmin(distances, axis=1)] != digits)]

@@ -57,7 +57,8 @@ def check_one_voice(engine: Engine[Any], segments: Sequence[Segment], talk_files
             raise EnrolmentError(
                 f"the {'digits seem' if of_digits else 'talk seems'} to be in two voices, and both"
                 " would get in: record one person alone. If it is one person in two places, enrol"
-                " each part by itself, or add --force"
+                " each part by itself, or add --force",
+                "That sounded like two voices. Try again alone, staying in one place.",
             )
 
 
@@ -130,10 +131,12 @@ def check_whose(
         clearly = CLEARLY_SAME if len(others) >= FEW_VOICES else CLEARLY_SAME_AMONG_FEW
         if found and found.share > max(clearly, own.share if own else 0) and found.llr > CLEAR_LLR:
             raise EnrolmentError(
-                f"this is clearly {nearest.name}'s voice: enrol it under that name, or add --force"
+                f"this is clearly {nearest.name}'s voice: enrol it under that name, or add --force",
+                "This voice seems to be somebody else's. Ask whoever invited you.",
             )
     if known and own and not replace and own.share < CLEARLY_OTHER and own.llr < 0:
         raise EnrolmentError(
             f"this is clearly not {known.name}'s voice: check the name, start afresh with"
-            " --replace, or add --force"
+            " --replace, or add --force",
+            "This voice seems to be somebody else's. Ask whoever invited you.",
         )

@@ -30,8 +30,7 @@ class Person:
         self.told, self._takes, self._to_say = [], collections.Counter(), queue.Queue()
         threading.Thread(target=self._speak, args=[pipe], daemon=True).start()
 
-    def ask(self, text):
-        digits = text.partition("Say:")[2].split()
+    def ask(self, text, digits=""):
         if text.startswith("Talk"):
             self._to_say.put(clip("member", "enrol")[:-60_000])
         elif len(digits) == 1:
@@ -123,3 +122,30 @@ def test_two_people_enrol_by_ear_alone_at_two_doors_at_once(empty_home, tmp_path
             assert site.roster.get(name).digits
             assert not site.verify(name, Clips(None, DIGITS).joined("47291"), "47291").accepted
             assert site.verify(name, real_answer(name, "47291", 9), "47291").llr > 0
+
+
+class Forgetful(Person):
+    """They fall silent for a minute before the fifth digit, and then say the wrong one."""
+
+    def __init__(self, pipe):
+        super().__init__(pipe)
+        self.asked = []
+
+    def ask(self, text, digits=""):
+        self.asked.append((text, digits))
+        if text.startswith("5 of 30"):
+            wrong = clip("member", f"said/{(int(digits) + 3) % 10}")
+            self._to_say.put(np.append(hiss(60), wrong))
+        else:
+            super().ask(text, digits)
+
+
+def test_a_long_silence_is_survived_and_one_wrong_digit_costs_one_retake(home, tmp_path, run):
+    run("members", "remove", "alice")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    person = Forgetful(pipe)
+    with rehearsed_at_door(Home(home), None, str(pipe), person, apply):
+        asked = dict(person.asked)
+    retakes = [digits for text, digits in person.asked if text.startswith("Once more")]
+    assert retakes[0] == asked["5 of 30. Say:"] and len(retakes) <= 2
+    assert any("Nothing is being heard" in told for told in person.told)
