@@ -10,6 +10,10 @@ QUICK_TESTS := \
 	tests/daemon/test_keys.py::test_only_listed_keys_are_heard_and_each_within_its_limits \
 	tests/daemon/test_live.py::test_doctor_judges_the_microphone_and_the_site \
 	tests/apps/test_mqtt.py::test_the_bridge_reports_to_home_assistant_and_retains_no_decision \
+	tests/web/test_guards.py::test_every_route_refuses_a_missing_or_a_wrong_credential \
+	tests/web/test_guards.py::test_it_makes_a_certificate_and_keeps_it \
+	tests/audio/test_network.py::test_audio_that_is_not_live_is_a_fault tests/controller/test_devices.py \
+	tests/store/test_sheet.py::test_a_workbook \
 	tests/store/test_settings.py tests/numeric \
 	tests/verify/test_neural.py::test_a_download_is_checked_and_kept_in_the_site \
 	tests/verify/test_neural.py::test_campplus_is_recognised_and_decides_with_and_without_prompts
@@ -19,8 +23,9 @@ QUICK_TESTS := \
 demo: .venv/installed
 	$(BIN)/rtverify demo
 
+# Many tests wait for speech in real time, so there are more workers than a small machine has cores.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 # The demo and the quick tests, with every dependency at its lower bound.
 lowest: export NUMBA_CACHE_DIR := $(CURDIR)/.venv-lowest/numba-cache

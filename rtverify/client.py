@@ -123,6 +123,7 @@ class Client:
         card: str | None = None,
         prompts: int | None = None,
         speaks: bool = False,
+        by: str | None = None,
     ) -> Granted:
         """Begin an attempt, or raise `ClaimError`. Show the speaker its `prompt`.
 
@@ -134,7 +135,7 @@ class Client:
         if not self.alive:  # until an event comes, the subscription may not have joined
             next(self.events())
         expires = time.time() + REPLY_SECONDS
-        return self._ask(protocol.Claim(speaker, door, expires, prompts, card, speaks))
+        return self._ask(protocol.Claim(speaker, door, expires, prompts, card, speaks, by))
 
     def listen(self, attempt: Granted) -> None:
         self._ask(protocol.Listen(attempt.attempt))

@@ -22,7 +22,7 @@ class Claim(msgspec.Struct, tag_field="op", tag="claim", omit_defaults=True):
 
     `expires`, in Unix time, keeps a claim that waited in a queue from starting an attempt.
     `prompts` is how many the client can show in one attempt. No more than two are used. A client
-    that `speaks` them itself sends `Listen` after each.
+    that `speaks` them itself sends `Listen` after each. Over ipc, `by` says for whom it asks.
     """
 
     speaker: Text | None = None
@@ -31,6 +31,7 @@ class Claim(msgspec.Struct, tag_field="op", tag="claim", omit_defaults=True):
     prompts: Annotated[int, msgspec.Meta(ge=1)] | None = None
     card: Text | None = None
     speaks: bool = False
+    by: Text | None = None
 
 
 class Listen(msgspec.Struct, tag_field="op", tag="listen"):
@@ -119,6 +120,7 @@ class DecisionEvent(DoorEvent, kw_only=True):
     locked: bool = False
     answers: int = 1
     retry_after: float | None = None
+    by: str | None = None
 
     @property
     def accepted(self) -> bool:

@@ -18,7 +18,7 @@ from rtverify import Reason, protocol
 from rtverify.cli.main import rtverify
 from rtverify.evaluation.scores import ScoreLine
 from rtverify.store.door_settings import ControllerSettings, DoorSettings
-from rtverify.store.settings import Mqtt, Settings, read_settings
+from rtverify.store.settings import Mqtt, Settings, Web, read_settings
 from tests.speech import CLIPS, hiss, say_digits
 
 ROOT = Path(__file__).parents[1]
@@ -91,6 +91,7 @@ def test_every_name_on_the_wire_or_in_a_file_is_documented():
     for page, names in (
         ("protocol.md", [*Reason, *errors, *fields]),
         ("operating.md", settings),
+        ("web.md", Web.__struct_fields__),
         ("doors.md", ControllerSettings.__struct_fields__),
         ("training.md", ScoreLine.__struct_fields__),
     ):

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from rtverify import RtverifyError, read_audio
+from rtverify import RtverifyError, Site, read_audio
 from rtverify.daemon.requests import parse
 from rtverify.evaluation.scores import read_scores
 from rtverify.evaluation.trials import read_trials
@@ -25,6 +25,7 @@ from rtverify.models.gmm import Gmm
 from rtverify.numeric.arrays import pack, unpack
 from rtverify.store.hours import tidy
 from rtverify.store.settings import read_settings
+from rtverify.store.sheet import import_people
 from rtverify.training.session import first_guess
 from rtverify.verify.engines.classical import GaussianEngine, VqEngine
 from rtverify.verify.engines.gmm import GmmEngine
@@ -42,6 +43,7 @@ DOOR_SETTINGS = (
     b'[doors.a]\ninput = "rtsp://u:p@[::1]:554/s"\noutput = ["aplay", "-"]\nanyone = true\n'
     b'[doors.a.controller]\nunlock_url = "http://r/0?turn=on"\nunlock_seconds = 1.5\n'
 )
+SHEET = b'Name,Card,PIN,Doors,Hours,Expires\n"a, b",00123456,1234,front,Mon 8-9,2030-01-01\nc\n'
 TRIALS = (
     b'name,file,label\n"a b",c.wav,target\nd,e.mp3,\n',
     b"a b.wav target 47291\n1 a.wav b.wav\n",
@@ -127,7 +129,11 @@ def fuzz(runs, seed):
     """How many inputs each reader took and refused. A crash leaves its input in fuzz-crash."""
     chance, tally = random.Random(seed), collections.Counter()
     signal.signal(signal.SIGALRM, hang)
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="ignore"),
+        Site(Path(folder, "site"), create=True) as site,
+    ):
         path = Path(folder, "input")
         sounds = [
             write(path.with_suffix(end), hiss(0.2, 0.1)).read_bytes()
@@ -139,6 +145,11 @@ def fuzz(runs, seed):
             "hours": (
                 lambda: tidy([path.read_text(errors="replace")]),
                 [b"Mon-Fri 08:00-18:00; sat,sun 22:00-06:00"],
+                mutate,
+            ),
+            "sheet": (
+                lambda: import_people(site.store, site.settings, path.read_bytes()),
+                [SHEET],
                 mutate,
             ),
             "trial list": (lambda: msgspec.json.encode(list(read_trials(path))), TRIALS, mutate),

@@ -34,7 +34,9 @@ import psutil
 from click.testing import CliRunner
 
 from rtverify import Clip, Site, enroll
+from rtverify.audio.network import NetworkStream
 from rtverify.cli.main import rtverify
+from rtverify.common.addresses import Trust
 from rtverify.site.health import damage
 from rtverify.store.audit import Audit
 from tests.intercom import WholeDoor
@@ -263,20 +265,33 @@ def stream(home, count):
     return figures
 
 
+def stream_delay(bell):
+    """From a click at the microphone to its decoding, at the median."""
+    delays, click = [], np.full(16, 0.8, np.float32)
+    with NetworkStream(bell.url, None, Trust()) as stream:
+        for _ in range(15):
+            stream.record(0.5)
+            at = bell.air.play(click, random.uniform(0.1, 0.3))
+            while np.abs(stream.wait()).max() < 0.2:
+                pass
+            delays.append(time.monotonic() - at)
+    return float(np.median(delays))
+
+
 def relay(home, count):
-    """The times include the stream's own delay, which is ffmpeg's and mediamtx's on loopback."""
+    """The times are beyond the stream's own delay, which is ffmpeg's and mediamtx's."""
     figures, networks = {}, {"gmm": None}
     if campplus := os.environ.get("RTVERIFY_CAMPPLUS"):
         networks["neural"] = Path(campplus)
     for (engine, network), codec in itertools.product(networks.items(), ("aac", "g711")):
         os.environ["RTVERIFY_HOME"] = str(site := home.with_name(engine + codec))
         with WholeDoor(site, codec, network) as door:
-            waits, strangers = [], 0
+            waits, strangers, delay = [], 0, stream_delay(door.bell)
             for visit in range(count):
                 card = visit % 8
                 if door.visit(counters()[card], 5 + visit // 8 % 5, card).words == ["welcome"]:
                     time.sleep(1.1)
-                    waits.append(door.relay.calls[-1].at - door.last_digit_at)
+                    waits.append(door.relay.calls[-1].at - door.last_digit_at - delay)
                 if visit % 4 == 0:
                     door.visit(counters()[8 + visit // 4 % 7], 5, card)
                     strangers += 1
@@ -284,6 +299,8 @@ def relay(home, count):
             figures[f"{engine}, {codec}"] = {
                 "members in": f"{len(waits)} of {count}",
                 "strangers kept out": strangers,
+                "stream, ms": round(1000 * delay),
+                "quickest, ms": round(1000 * min(waits)),
                 "median, ms": round(1000 * np.median(waits)),
                 "slowest, ms": round(1000 * max(waits)),
             }

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rtverify.apps import sound
 from rtverify.apps.finding import Finding
+from rtverify.audio.sources.opening import is_stream
 from rtverify.client import Client
-from rtverify.common.addresses import is_address
 from rtverify.errors import RtverifyError, require_extra
 from rtverify.protocol import StatusEvent
 from rtverify.site import health
@@ -19,7 +19,7 @@ from rtverify.site.knowledge import door_knowledge
 from rtverify.site.site import Site
 from rtverify.store import locks, model_files
 from rtverify.store.audit import Audit
-from rtverify.store.door_settings import DoorSettings
+from rtverify.store.door_settings import settings_for
 from rtverify.store.home import Home
 from rtverify.store.keys import Keys
 from rtverify.store.lockout import Lockouts, how_to_unlock
@@ -48,11 +48,11 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
         yield from _daemon(home)
     else:
         yield Finding("warning", "daemon", "it is not running: start it with rtverify serve")
-    doors = [DoorSettings(input=source)] if source else list(settings.doors.values())
-    yield from sound.card_names([door.input for door in doors if not is_address(door.input)])
+    doors = [settings_for(source)] if source else [d.at(home, n) for n, d in settings.doors.items()]
+    yield from sound.card_names([door.input for door in doors if not is_stream(door.input)])
     is_free = bool(source) or not serving
     for door in {(door.input, door.channel): door for door in doors}.values():
-        if is_address(door.input):
+        if is_stream(door.input):
             yield sound.examine_stream(door, is_free=is_free)
         elif is_free:
             yield sound.examine_input(door.input, door.channel)
@@ -65,7 +65,7 @@ def examine(home: Home, source: str | None = None) -> Iterator[Finding]:
 
 def _own_modes(home: Home) -> dict[Path, int]:
     """The modes of the site's folder and of its own files. Others' files are not its concern."""
-    paths = [home.root, home.settings, home.model, home.network]
+    paths = [home.root, home.settings, home.model, home.network, home.certificate]
     paths += model_files.spares(home.model) + model_files.spares(home.network)
     for database in (home.voices, home.audit, home.keys):
         paths += [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm")]

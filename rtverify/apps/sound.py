@@ -14,9 +14,14 @@ from rtverify.audio.levels import CLIPPED_SHARE, clipped_share, level_db
 from rtverify.audio.microphone import Microphone, microphone_names
 from rtverify.audio.network import NetworkStream
 from rtverify.audio.sources import Gap
-from rtverify.audio.sources.opening import STANDARD_INPUT, held, is_microphone, open_source
+from rtverify.audio.sources.opening import (
+    STANDARD_INPUT,
+    held,
+    is_microphone,
+    is_stream,
+    open_source,
+)
 from rtverify.audio.steps import STEP, whole_steps
-from rtverify.common.addresses import is_address, shown
 from rtverify.errors import AudioError, RtverifyError
 from rtverify.identification.search import identify
 from rtverify.numeric.arrays import Floats
@@ -71,12 +76,13 @@ def examine_stream(door: DoorSettings, *, is_free: bool) -> Finding:
     except RtverifyError as error:
         return Finding("fault" if is_free else "warning", "input", str(error))
     finding, hertz = (
-        _judge(shown(door.input), samples),
+        _judge(stream.name, samples),
         min(_bandwidth_hz(samples), stream.rate / 2),
     )
     band = "the telephone band" if hertz <= TELEPHONE_HZ else "wide band"
     finding.message += (
-        f" (codec {stream.source} at {stream.rate / 1000:g} kHz; bandwidth {hertz / 1000:.1f} kHz,"
+        f" (codec {stream.source or 'pcm'} at {stream.rate / 1000:g} kHz;"
+        f" bandwidth {hertz / 1000:.1f} kHz,"
         f" {band}; delay in buffers up to {1000 * stream.bunch_seconds:.0f} ms, beyond the"
         " device's own)"
     )
@@ -92,7 +98,7 @@ def examine_output(door: DoorSettings, *, is_free: bool) -> Finding:
             return Finding(
                 "ok", "output", "its clips can be read. Stop the daemon to hear it tried"
             )
-        if not (is_address(door.input) or is_microphone(door.input)):
+        if not (is_stream(door.input) or is_microphone(door.input)):
             asyncio.run(_say(announcer))
             return Finding("ok", "output", "it took a saying, which you should have heard")
         asyncio.run(_ask(announcer, door))

@@ -1,11 +1,11 @@
-"""A microphone on the network: an intercom's RTSP or HTTP stream."""
+"""A microphone on the network: an intercom's RTSP or HTTP stream, or a kiosk page."""
 
 import json
 import math
 import sys
 
 from rtverify.audio.child import CLOCK_DRIFT, LATE_SECONDS, Capture
-from rtverify.common.addresses import STREAM_SCHEMES, Trust, checked, shown
+from rtverify.common.addresses import KIOSK_PREFIX, STREAM_SCHEMES, Trust, checked, shown
 from rtverify.errors import AudioError
 
 OPEN_SECONDS = 10.0
@@ -14,17 +14,22 @@ SETTLED_GAIN_SECONDS = 0.1
 """A stream begins with whatever was buffered. It is live once it stops gaining on the clock."""
 
 LONGEST_BUNCH_SECONDS = 1.2
-_CHILD = (sys.executable, "-P", "-m", "rtverify.audio.receive")
+_PYTHON = (sys.executable, "-P", "-m")
 
 
 class NetworkStream(Capture):
     """Its `source` is the codec. Audio comes in bunches, and so up to `bunch_seconds` late."""
 
     def __init__(self, address: str, channel: int | None, trust: Trust) -> None:
-        orders = json.dumps([checked(address, STREAM_SCHEMES), *trust])
-        super().__init__(_CHILD, shown(address), channel, OPEN_SECONDS)
-        assert self._child.stdin
-        self._child.stdin.write(f"{orders}\n".encode())
+        if address.startswith(KIOSK_PREFIX):
+            command = [*_PYTHON, "rtverify.audio.kiosk", address]
+            super().__init__(command, "the kiosk", None, OPEN_SECONDS)
+        else:
+            orders = json.dumps([checked(address, STREAM_SCHEMES), *trust])
+            command = [*_PYTHON, "rtverify.audio.receive"]
+            super().__init__(command, shown(address), channel, OPEN_SECONDS)
+            assert self._child.stdin
+            self._child.stdin.write(f"{orders}\n".encode())
         self.bunch_seconds = 0.0
         self._settling_since, self._settled = math.inf, False
         self._slowest_began = math.inf

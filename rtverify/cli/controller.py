@@ -60,7 +60,7 @@ def controller(
             raise RtverifyError("the door could not be locked")
         return
     readers = Readers()
-    if settings.reader or settings.button_gpio is None:
+    if settings.reader or (settings.button_gpio is None and not settings.unlock_for):
         readers.add_reader(settings.reader or STANDARD_INPUT)
     if settings.button_gpio is not None:
         readers.add_button(settings.button_gpio)
@@ -69,7 +69,7 @@ def controller(
         requests=requests or settings.requests,
         key=key or settings.key,
     ) as client:
-        Controller(client, door, lock, say).run(readers)
+        Controller(client, door, lock, say, settings.unlock_for).run(readers)
 
 
 def _door(name: str | None, *, remote: bool) -> tuple[str | None, DoorSettings]:

@@ -1,22 +1,52 @@
 """`demo`."""
 
+import sys
+from contextlib import suppress
+
 import click
 
 from rtverify.cli.output import note, say
+from rtverify.cli.web import prepare_to_serve
 from rtverify.errors import RtverifyError
 from rtverify.verify.outcome import describe
 
 
 @click.command()
-def demo() -> None:
+@click.option(
+    "--web", "in_browser", is_flag=True, help="Enrol your own voice in a browser, and try it."
+)
+def demo(in_browser: bool) -> None:
     """See a member accepted, and an impostor and a replay rejected.
 
     It needs no microphone, and leaves your site alone.
 
     \b
-    Example:
+    Examples:
       rtverify demo
+      rtverify demo --web
     """
+    if in_browser:
+        _in_browser()
+    else:
+        _in_terminal()
+
+
+def _in_browser() -> None:
+    prepare_to_serve()
+    note("Making a temporary site. The first run compiles.")
+    from rtverify.web.demo import FALSE_ACCEPT, OPERATOR, demo_site
+    from rtverify.web.server import serve
+
+    with demo_site() as (house, link, password):
+        say(f"Enrol your voice at {link}")
+        say(f"Watch the door at {house.address.url} as {OPERATOR}, with the password {password}")
+        note(f"Its false-accept rate is {FALSE_ACCEPT:.0%}. Ctrl-C erases it all.")
+        sys.stdout.flush()
+        with suppress(KeyboardInterrupt):
+            serve(house)
+
+
+def _in_terminal() -> None:
     note(
         "Enrolling a voice into a temporary site, and starting the daemon. The first run compiles."
     )

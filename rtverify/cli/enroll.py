@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,14 +11,18 @@ from rtverify.store.home import Home
 from rtverify.store.recordings import Origin
 from rtverify.store.settings import load_settings
 
-if TYPE_CHECKING:
-    from rtverify.verify.speech import Clip
-
 
 @click.command()
 @click.argument("name")
 @click.argument(
     "recordings", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE | FOLDER]..."
+)
+@click.option(
+    "--digits",
+    "count",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="One recording that counts from 0 to 9, three times, with pauses.",
 )
 @click.option("--guest/--member", default=None, help="A guest is learnt from, and never admitted.")
 @click.option("--replace", is_flag=True, help="Start the voiceprint afresh, and do not add to it.")
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 def enroll(
     name: str,
     recordings: tuple[Path, ...],
+    count: Path | None,
     guest: bool | None,
     replace: bool,
     force: bool,
@@ -48,26 +52,36 @@ def enroll(
     Examples:
       rtverify enroll alice
       rtverify enroll alice talk.m4a digits/
+      rtverify enroll alice talk.m4a --digits count.m4a
       rtverify enroll neighbour --guest
     """
     name = clean_name(name)
+    from rtverify.audio.files import read_audio
     from rtverify.enrolment.clips import read_clips
+    from rtverify.enrolment.counting import split_count
     from rtverify.enrolment.enrol import Application, Enrolled
     from rtverify.site import health
     from rtverify.site.site import Site
+    from rtverify.verify.model import Model
+    from rtverify.verify.speech import Clip
 
-    def apply(site: Site, clips: "Iterable[Clip]") -> Application:
+    def apply(site: Site, clips: Iterable[Clip]) -> Application:
         return Application(site, name, clips, guest=guest, replace=replace, force=force)
 
-    def store(clips: "Iterable[Clip]", origin: Origin) -> Enrolled:
+    def store(clips: Iterable[Clip], origin: Origin) -> Enrolled:
         with Site(create=True) as site:
             done = apply(site, clips).store(origin)
             done.warnings += health.lacking_digits(site, [done.person]) + health.remarks(site)
         return done
 
-    if recordings:
+    def from_files() -> Iterable[Clip]:
+        yield from read_clips(recordings)
+        if count:
+            yield from split_count(Model.load(), Clip(read_audio(count), str(count)))
+
+    if recordings or count:
         origin = Origin("door", load_settings(Home.find()).door(door)) if door else Origin("file")
-        done = store(read_clips(recordings), origin)
+        done = store(from_files(), origin)
     else:
         from rtverify.cli.guide import terminal_screen
         from rtverify.enrolment.session import rehearsed_at_door

@@ -16,8 +16,8 @@ class TerminalScreen:
     def __init__(self, live: Live) -> None:
         self._live = live
 
-    def ask(self, text: str) -> None:
-        self._live.console.print(Text(text, "bold"))
+    def ask(self, text: str, digits: str = "") -> None:
+        self._live.console.print(Text(" ".join([text, *digits]), "bold"))
 
     def tell(self, text: str) -> None:
         self._live.console.print(Text(text))

@@ -14,7 +14,8 @@ from rtverify.errors import RtverifyError
 
 SECTIONS = {
     "Start here": {"demo": "demo", "init": "init", "engine": "engine", "doctor": "doctor"},
-    "People": {"enroll": "enroll", "members": "members"},
+    "People": {"enroll": "enroll", "invite": "joining", "members": "members"},
+    "The web pages": {"web": "web", "logins": "web"},
     "Run a door": {
         "serve": "serve",
         "controller": "controller",

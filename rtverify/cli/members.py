@@ -1,16 +1,15 @@
 """`members`."""
 
 import sys
-from datetime import date, datetime
+from datetime import datetime
 
 import click
 import msgspec
 
+from rtverify.cli import access, joining
 from rtverify.cli.log import WHEN
 from rtverify.cli.output import agreed, json_option, note, say, say_json, say_table
 from rtverify.errors import RtverifyError, SiteError
-from rtverify.store import hours as weekly
-from rtverify.store.cards import Kind
 from rtverify.store.home import Home
 from rtverify.store.knowledge import DoorKnowledge, Measured, by_door
 from rtverify.store.recordings import Recording
@@ -19,26 +18,17 @@ from rtverify.store.settings import load_settings
 from rtverify.store.store import Store
 
 
-def _access(person: Person) -> str:
-    if person.guest or person.disabled:
-        return "never" if person.guest else "disabled"
-    doors = "all doors" if person.doors is None else ", ".join(person.doors)
-    if person.hours:
-        doors += f" ({'; '.join(person.hours)})"
-    if person.expires and person.expires < date.today():
-        return f"expired on {person.expires}"
-    return f"{doors} until {person.expires}" if person.expires else doors
-
-
 def _row(person: Person) -> tuple[str, ...]:
     kind, digits = "guest" if person.guest else "member", "yes" if person.digits else "no"
+    if not person.id:
+        return person.name, "newcomer", "none", digits, "not yet", person.access
     return (
         person.name,
         kind,
         f"{person.speech_seconds:.0f} s",
         digits,
         str(person.enrolled),
-        _access(person),
+        person.access,
     )
 
 
@@ -70,7 +60,7 @@ def _recording_json(recording: Recording) -> dict[str, object]:
 @json_option
 @click.pass_context
 def members(context: click.Context, as_json: bool) -> None:
-    """List, show, limit or remove people.
+    """List, approve, limit, import or remove people.
 
     Changes take effect at once, even in mid-attempt.
 
@@ -92,11 +82,14 @@ def members(context: click.Context, as_json: bool) -> None:
 def list_(as_json: bool) -> None:
     """List members and guests, and say how well the site knows each door."""
     with Store(Home.find()) as store:
-        people = store.roster.people()
+        people, newcomers = store.roster.people(), store.roster.newcomers()
+        waiting = [invitation.name for invitation in store.invitations.waiting()]
     if as_json:
         say_json(people)
     else:
-        say_table(HEADER, [_row(person) for person in people])
+        say_table(HEADER, [_row(person) for person in people + newcomers])
+        if waiting:
+            note(f"Awaiting rtverify members approve: {', '.join(waiting)}.")
         _note_door_knowledge()
 
 
@@ -127,7 +120,7 @@ def _door_knowledge() -> list[DoorKnowledge]:
 def show(name: str, as_json: bool) -> None:
     """Show one person, and their recordings."""
     with Store(Home.find()) as store, store.transaction():
-        person = store.roster.get(name)
+        person = store.roster.listed(name)
         recordings, cards = store.recordings.of(person.id), store.cards.of(person.name)
     if as_json:
         more = {
@@ -207,108 +200,17 @@ def erase_audio(name: str | None, yes: bool) -> None:
 
 @members.command()
 @click.argument("name")
-def remove(name: str) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask. It asks only at a terminal.")
+def remove(name: str, yes: bool) -> None:
     """Erase a person and all that came from their voice."""
     with Store(Home.find()) as store:
-        person = store.roster.get(name)
+        person = store.roster.listed(name)
+        if sys.stdin.isatty() and not (yes or agreed(f"Erase {person.name} and their voice?")):
+            raise SiteError("nobody was removed: answer y, or add --yes")
         if store.roster.remove(name):
             note("The site's refinement had learnt from their voice, so it was dropped too.")
     say(f"Removed {person.name}. Backups made before now still hold their voice.")
 
 
-def _change(name: str, **fields: object) -> None:
-    with Store(Home.find()) as store:
-        person = store.roster.change(name, **fields)
-    say(f"{person.name}: {_access(person)}")
-
-
-@members.command()
-@click.argument("name")
-def disable(name: str) -> None:
-    """Shut a member out, and keep their voiceprint."""
-    _change(name, disabled=True)
-
-
-@members.command()
-@click.argument("name")
-def enable(name: str) -> None:
-    """Let a disabled member in again."""
-    _change(name, disabled=False)
-
-
-@members.command("set")
-@click.argument("name")
-@click.option("--expires", metavar="YYYY-MM-DD|never", help="Their last day.")
-@click.option(
-    "--door", "doors", multiple=True, help="A door that they may use. Repeat it for more."
-)
-@click.option("--all-doors", is_flag=True, help="Lift the limit to certain doors.")
-@click.option("--guest/--member", default=None, help="Make them a guest, or a member.")
-@click.option(
-    "--hours",
-    multiple=True,
-    metavar="SPAN|always",
-    help='Such as "Mon-Fri 08:00-18:00". Repeat it for more.',
-)
-@click.option(
-    "--card",
-    "cards",
-    multiple=True,
-    metavar="NUMBER|-|none",
-    help="In place of their cards. Repeat it for more. With -, tap it or type it.",
-)
-@click.option(
-    "--pin", "pins", multiple=True, metavar="DIGITS|-|none", help="As --card, for a keypad."
-)
-def set_(
-    name: str,
-    expires: str | None,
-    doors: tuple[str, ...],
-    all_doors: bool,
-    guest: bool | None,
-    hours: tuple[str, ...],
-    cards: tuple[str, ...],
-    pins: tuple[str, ...],
-) -> None:
-    """Give a member cards, a PIN, weekly hours, an expiry date or a list of doors."""
-    fields: dict[str, object] = {} if guest is None else {"guest": guest}
-    if expires is not None:
-        try:
-            fields["expires"] = None if expires.lower() == "never" else date.fromisoformat(expires)
-        except ValueError:
-            raise click.BadParameter(
-                f"{expires!r} is not YYYY-MM-DD or never", param_hint="--expires"
-            ) from None
-    if doors and all_doors:
-        raise click.UsageError("give --door or --all-doors, not both")
-    if doors or all_doors:
-        fields["doors"] = tuple(map(load_settings(Home.find()).door, doors)) or None
-    if hours:
-        fields["hours"] = None if _is_just(hours, "always") else weekly.tidy(hours)
-    given: dict[Kind, tuple[str, ...]] = {"card": cards, "pin": pins}
-    numbers = {kind: _numbers(kind, typed) for kind, typed in given.items() if typed}
-    if not (fields or numbers):
-        raise click.UsageError("say what to change")
-    with Store(Home.find()) as store:
-        person = store.change_member(name, fields, numbers)
-        held = ", ".join(map(str, store.cards.of(name)))
-    say(f"{person.name}: {_access(person)}" + (f", with {held}" if held else ""))
-
-
-def _is_just(values: tuple[str, ...], word: str) -> bool:
-    return [value.strip().lower() for value in values] == [word]
-
-
-def _numbers(kind: Kind, typed: tuple[str, ...]) -> list[str]:
-    """A number that is read from the input stays out of the shell's history."""
-    if _is_just(typed, "none"):
-        return []
-    if "none" in map(str.lower, typed):
-        raise click.UsageError(f"give --{kind} none alone")
-    return [_read_number(kind) if number == "-" else number for number in typed]
-
-
-def _read_number(kind: Kind) -> str:
-    if sys.stdin.isatty():
-        return str(click.prompt(f"Tap or type the {kind}", hide_input=True, err=True))
-    return sys.stdin.readline()
+for command in (*access.COMMANDS, *joining.COMMANDS):
+    members.add_command(command)

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from rtverify import protocol
@@ -14,6 +14,7 @@ from rtverify.controller.readers import Readers, Tap
 from rtverify.errors import ClaimError, RtverifyError
 
 POLL_SECONDS = 0.25
+QUICK_POLL_SECONDS = 0.05
 SETTLING_SECONDS = 0.5
 """A reader that types a card twice, or ends it with two keys, has done so within this time."""
 
@@ -21,12 +22,21 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
-    """`show` gets only the prompt and the result. A reason would coach an impostor."""
+    """`show` gets only the prompt and the result. A reason would coach an impostor.
+
+    Claims that are made at its door under one of the web's `tokens` count as its own.
+    """
 
     def __init__(
-        self, client: Client, door: str | None, lock: Lock, show: Callable[[str], None]
+        self,
+        client: Client,
+        door: str | None,
+        lock: Lock,
+        show: Callable[[str], None],
+        tokens: Sequence[str] = (),
     ) -> None:
         self._client, self._door, self._lock, self._show = client, door, lock, show
+        self._trusted = {name_key(f"token {name}") for name in tokens}
         self._status: protocol.DoorStatus | None = None
         self._admitted: str | None = None
         self._deaf_until = -math.inf
@@ -37,7 +47,7 @@ class Controller:
         try:
             self._follow_daemon(protocol.HEARTBEAT_SECONDS)
             while not readers.ended:
-                tap = readers.next(POLL_SECONDS)
+                tap = readers.next(QUICK_POLL_SECONDS if self._trusted else POLL_SECONDS)
                 self._follow_daemon()
                 if tap and self._is_wanted(tap):
                     self._visit(tap.number)
@@ -92,12 +102,22 @@ class Controller:
             seconds = 0.0
             if isinstance(event, protocol.StatusEvent):
                 self._status = self._own(event.doors)
+            elif isinstance(event, protocol.DecisionEvent):
+                self._unlock_if_trusted(event)
         alive = self._client.alive
         if not alive and self._lock.is_pulsing:
             self._lock.lock()
         if alive != self._was_alive:
             log.warning("ready" if alive else "there is no heartbeat: waiting for the daemon")
         self._was_alive = alive
+
+    def _unlock_if_trusted(self, decision: protocol.DecisionEvent) -> None:
+        is_here = self._status is not None and decision.door == self._status.door
+        if decision.accepted and is_here and name_key(decision.by or "") in self._trusted:
+            try:
+                self._lock.unlock(decision.expires)
+            except RtverifyError as error:
+                log.error("%s", error)
 
     def _own(self, doors: list[protocol.DoorStatus]) -> protocol.DoorStatus:
         own = [d for d in doors if not self._door or name_key(d.door) == name_key(self._door)]

@@ -13,12 +13,12 @@ from rtverify.verify.verifier import Verifier
 class Claimant(NamedTuple):
     """Who a claim says is there: a `speaker`, the holder of a `card`, or with neither, anyone.
 
-    `key` names the client, if it has one.
+    `by` names the client, as the log does, if it has a name.
     """
 
     speaker: str | None = None
     card: str | None = None
-    key: str | None = None
+    by: str | None = None
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Attempt:
     prompt: str | None
     standing: bool
     search: Search
-    key: str | None = None
+    by: str | None = None
     card: str | None = None
     client_speaks: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(12))

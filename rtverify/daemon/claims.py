@@ -36,12 +36,12 @@ class Claims:
                 card = self._site.store.cards.digest(claimant.card)
                 speaker = self._holder(card).name
             attempt = self._prepare(speaker, prompts, standing=False)
-            attempt.key, attempt.card = claimant.key, card
+            attempt.by, attempt.card = claimant.by, card
             self._count_try(attempt)
         except ClaimError as refusal:
             refusal.speaker = speaker or ""
             detail = f"card {label(card)}" if card else None
-            self._ledger.refuse(self._door, refusal.speaker, refusal.code, claimant.key, detail)
+            self._ledger.refuse(self._door, refusal.speaker, refusal.code, claimant.by, detail)
             raise
         return attempt
 

@@ -27,12 +27,12 @@ class Ledger:
         self._pruned_at = time.monotonic()
 
     def refuse(
-        self, door: str, speaker: str, code: str, key: str | None, detail: str | None = None
+        self, door: str, speaker: str, code: str, by: str | None, detail: str | None = None
     ) -> None:
         """Log a refusal. Waits keep unknown cards few, so each of those is logged."""
-        if self._refusals.is_new((door, code, key)) or code == "unknown_card":
+        if self._refusals.is_new((door, code, by)) or code == "unknown_card":
             self.audit.add(
-                Entry(time.time(), door, None, speaker, "refused", code, by=_by(key), detail=detail)
+                Entry(time.time(), door, None, speaker, "refused", code, by=by, detail=detail)
             )
 
     def barred(self, attempt: Attempt, name: str) -> bool:
@@ -72,7 +72,7 @@ class Ledger:
                     prompted=decision.prompted,
                     llr=decision.llr,
                     decided_at=decision.decided_at,
-                    by=_by(attempt.key),
+                    by=attempt.by,
                     detail=_detail(attempt, decision),
                 )
                 self.audit.add(entry)
@@ -94,6 +94,7 @@ class Ledger:
         before, self._pruned_at = self._pruned_at, time.monotonic()
         now = self.audit.trusted_time(time.time(), self._pruned_at - before)
         self.lockouts.forget_lapsed(now)
+        self.site.store.invitations.forget_expired(now)
         self.audit.forget_before(now - self.site.settings.log_days * DAY)
 
     def wait_seconds(self, attempt: Attempt) -> float:
@@ -115,7 +116,3 @@ def _detail(attempt: Attempt, decision: Decision) -> str | None:
     remarks = [f"card {label(attempt.card)}"] if attempt.card else []
     remarks += ["no name"] * (not attempt.claimed) + ["asked again"] * (decision.answers > 1)
     return ", ".join(remarks) or None
-
-
-def _by(key: str | None) -> str | None:
-    return None if key is None else f"key {key}"

@@ -57,6 +57,7 @@ class Publisher:
             locked=attempt.locked,
             answers=decision.answers,
             retry_after=attempt.retry_after,
+            by=attempt.by,
             **_names(attempt, reason),
         )
         self.publish(event, audio_age if event.accepted else 0.0)

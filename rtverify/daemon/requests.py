@@ -114,20 +114,20 @@ class Requests:
             raise ClaimError("unknown_door", "name one of this key's doors") from error
         try:
             key = await self._authorise(frame, door, claim.speaker or "")
-            claimant = Claimant(claim.speaker, claim.card, key)
+            claimant = Claimant(claim.speaker, claim.card, key or claim.by)
             return await door.claim(claimant, claim.prompts, speaks=claim.speaks)
         except ClaimError as refusal:
             self._publisher.refusal(door.name, refusal.speaker or claim.speaker or "", refusal)
             raise
 
     async def _authorise(self, frame: zmq.Frame, door: Door, speaker: str) -> str | None:
-        """The name of the sender's key. It waits for nothing unless it is going to refuse."""
+        """The sender's key, as the log names it. It waits for nothing unless it refuses."""
         if (public := sender_key(frame)) is None:
             return None  # over ipc, where the file's permissions have decided
         key = self._sockets.key(public)
         if key and key.may_use(door.name):
-            return key.name
-        name = key.name if key else f"{public} (revoked)"
+            return f"key {key.name}"
+        name = f"key {key.name}" if key else f"key {public} (revoked)"
         await asyncio.to_thread(self._ledger.refuse, door.name, speaker, "forbidden", name)
         raise ClaimError("forbidden", f"this key may not make claims at {door.name!r}")
 

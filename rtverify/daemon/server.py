@@ -30,6 +30,7 @@ from rtverify.errors import AudioError, RtverifyError
 from rtverify.site.health import remarks
 from rtverify.site.site import Site
 from rtverify.store import locks
+from rtverify.store.door_settings import DoorSettings
 from rtverify.store.settings import load_settings
 from rtverify.talkback.announcer import Announcer
 from rtverify.verify.outcome import Reason
@@ -111,21 +112,21 @@ class Daemon:
 
     def _make_door(self, name: str, workers: Executor) -> Door:
         settings = self._site.settings
-        door, source = settings.doors[name], self._source(name)
+        door = settings.doors[name].at(self._site.home, name)
+        source = self._source(door)
         # A standing claim always listens, so it would hear itself.
         prompter = Prompter(None if door.speaker else Announcer.of(door))
         conductor = Conductor(self._ledger, self._publisher, workers, self._learner, prompter)
         kind = StandingDoor if door.speaker else Door
         return kind(name, source, conductor, Claims(self._ledger, name), settings)
 
-    def _source(self, name: str) -> Source:
+    def _source(self, door: DoorSettings) -> Source:
         """An input that cannot be opened stops the daemon only if there is no other door."""
-        doors = self._site.settings.doors
         try:
-            source = open_source(doors[name].input, doors[name].channel, doors[name].trust)
+            source = open_source(door.input, door.channel, door.trust)
         except (AudioError, OSError) as error:
             source = UnreadableSource(str(error))
-        if source.fault and len(doors) == 1:
+        if source.fault and len(self._site.settings.doors) == 1:
             raise AudioError(source.fault)
         return source
 

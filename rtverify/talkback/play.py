@@ -1,4 +1,4 @@
-"""The child process that plays a WAV on a sound card, or hands it to a device over HTTP.
+"""The child process that plays a WAV on a sound card, or hands it to a device or a kiosk.
 
 Either can hang. Its stdin has a line of JSON, which no process list shows, and then the WAV.
 """
@@ -14,8 +14,8 @@ import threading
 import wave
 from urllib.parse import quote, urlsplit
 
-from rtverify.audio import alsa, devices
-from rtverify.common.addresses import Trust, is_address, shown
+from rtverify.audio import alsa, devices, kiosk
+from rtverify.common.addresses import KIOSK_PREFIX, Trust, is_address, shown
 from rtverify.errors import AudioError, RtverifyError
 
 URL_PLACE = "{url}"
@@ -91,6 +91,8 @@ def main() -> None:
     try:
         if is_address(output):
             _post(output, Trust(*trust), wav)
+        elif output.startswith(KIOSK_PREFIX):
+            kiosk.connect(output, kiosk.PLAY).sendall(wav)
         else:
             _on_card(output, wav)
     except (RtverifyError, OSError) as error:

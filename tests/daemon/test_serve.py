@@ -49,6 +49,7 @@ def test_a_prompted_door_accepts_the_member_alone_and_logs_why(home, serve, run)
         "expires",
         "locked",
         "retry_after",
+        "by",
         "answers",
         "door",
         "attempt",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
-from tools.bench import live, offline
+from tools.bench import live, offline, pages
 from tools.bench.stage import Stage
 
 PARTS = {
@@ -27,6 +27,7 @@ PARTS = {
             live.doors,
         ),
         *(live.starts, offline.enrolment, offline.lists, offline.statistics, offline.training),
+        pages.pages,
     )
 }
 

@@ -95,7 +95,7 @@ class Stream:
 
     async def room(self, blocks: int) -> None:
         """Wait until fewer than `blocks` are unread."""
-        while len(self._unread) >= blocks:
+        while len(self._unread) >= blocks and not self.ended:
             await self._change()
 
     def _add(self, heard: Block | Gap) -> None:

@@ -20,7 +20,7 @@ from rtverify.audio.sources.captured import CapturedSource
 from rtverify.audio.sources.pcm import PcmDecoder
 from rtverify.audio.sources.pipe import NamedPipeSource, PipeSource
 from rtverify.audio.sources.recording import RecordingSource
-from rtverify.common.addresses import STREAM_SCHEMES, Trust, checked, is_address
+from rtverify.common.addresses import KIOSK_PREFIX, STREAM_SCHEMES, Trust, checked, is_address
 from rtverify.errors import AudioError
 
 STANDARD_INPUT = "-"
@@ -29,8 +29,12 @@ RELEASE_SECONDS = 3.0
 """How long the daemon may take to let go of a microphone."""
 
 
+def is_stream(name: str) -> bool:
+    return is_address(name) or name.startswith(KIOSK_PREFIX)
+
+
 def is_microphone(name: str) -> bool:
-    if is_address(name):
+    if is_stream(name):
         return False
     path = Path(name)
     names_file = path.suffix.lower() in SUFFIXES or name.startswith(("/", "./", "../"))
@@ -42,8 +46,8 @@ def open_source(name: str, channel: int | None, trust: Trust) -> Source:
 
     A path with nothing there, unless it ends as a recording does, is a pipe that is still to come.
     """
-    if is_address(name):
-        address = checked(name, STREAM_SCHEMES)
+    if is_stream(name):
+        address = checked(name, STREAM_SCHEMES) if is_address(name) else name
         return CapturedSource(lambda _: NetworkStream(address, channel, trust))
     if is_microphone(name):
         return CapturedSource(lambda source: Microphone(name, source, channel))
