@@ -18,13 +18,17 @@ QUICK_TESTS := \
 	tests/verify/test_neural.py::test_a_download_is_checked_and_kept_in_the_site \
 	tests/verify/test_neural.py::test_campplus_is_recognised_and_decides_with_and_without_prompts
 
-.PHONY: demo test lowest lint bench
+.PHONY: demo compiled test lowest lint bench
 
 demo: .venv/installed
 	$(BIN)/rtverify demo
 
+# Once, and not in every worker at the same time.
+compiled: .venv/installed-dev
+	$(BIN)/python -c "import rtverify.daemon.server, rtverify.enrolment.enrol"
+
 # Many tests wait for speech in real time, so there are more workers than a small machine has cores.
-test: .venv/installed-dev
+test: compiled
 	$(BIN)/pytest -n 4 --dist loadgroup
 
 # The demo and the quick tests, with every dependency at its lower bound.

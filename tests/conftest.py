@@ -18,6 +18,21 @@ from tests.speech import CLIPS, colleague, colleagues, reader, readers
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+IN_REAL_TIME = (
+    "test_browser",
+    "test_live",
+    "test_whole_door",
+    "test_speaking",
+    "test_pages",
+    "test_network",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Those that keep to the clock run first, side by side, before others load the cores."""
+    places = {name: place for place, name in enumerate(IN_REAL_TIME)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture
 def empty_home(monkeypatch):

@@ -46,7 +46,7 @@ def web(listen: str | None) -> None:
         settings = msgspec.structs.replace(
             settings, web=msgspec.structs.replace(settings.web, listen=listen)
         )
-    with Site(settings=settings, create=True) as site, server.opened(site) as house:
+    with Site(settings=settings) as site, server.opened(site) as house:
         if not any(login.role == "operator" for login in house.logins.all()):
             note("Nobody can sign in yet: run rtverify logins add NAME.")
         server.serve(house)

@@ -65,6 +65,11 @@ def _refuse_if_peopled(home: Home) -> None:
                     f"the site in {home.root} has voiceprints: to move them to another model, run"
                     " rtverify engine"
                 )
+            if there.roster.newcomers():
+                raise SiteError(
+                    f"the site in {home.root} has people listed: to give it another model, run"
+                    " rtverify engine"
+                )
 
 
 def _write(home: Home, files: ModelBytes) -> None:

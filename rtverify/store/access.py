@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import NamedTuple
 
 from rtverify.errors import RtverifyError
@@ -52,8 +53,14 @@ def listed(text: str) -> list[str]:
 
 
 def _last_day(text: str) -> date | None:
+    """Only forms in which the day cannot be taken for the month."""
+    if text.lower() == "never":
+        return None
+    for form in ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(text, form).date()
     try:
-        return None if text.lower() == "never" else date.fromisoformat(text)
+        return date.fromisoformat(text)
     except ValueError:
         raise RtverifyError(f"the last day is YYYY-MM-DD or never, not {text!r}") from None
 

@@ -84,7 +84,7 @@ def _contents(home: Home) -> _Contents:
             keys = {public: key.name for public, key in listed.clients().items()}
             keys |= {login.secret: login.by for login in listed.logins.all()}
     with Store(home) as store:
-        people, model = store.roster.people(), store.models.current
+        people, model = store.roster.people() + store.roster.newcomers(), store.models.current
         recordings = {p.id: {r.id for r in store.recordings.enrolled(p.id)} for p in people}
         by_name = {name_key(person.name): person for person in people}
         cards = {key: set(store.cards.of(key)) for key in by_name}

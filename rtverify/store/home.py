@@ -74,7 +74,9 @@ class Home:
 
     def require(self) -> None:
         if not self.voices.exists():
-            raise SiteError(f"there is no site in {self.root}: run rtverify enroll to make one")
+            raise SiteError(
+                f"there is no site in {self.root}: run rtverify enroll or init to make one"
+            )
 
     def create(self) -> None:
         """Make the folder, or shut others out of an empty one.

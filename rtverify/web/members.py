@@ -119,7 +119,7 @@ def _invite(visit: Visit) -> Response:
 
 
 def _approve(visit: Visit) -> Response:
-    done = approval.approve(visit.site, visit.field("name"), force=bool(visit.field("force")))
+    done = approval.approve(visit.site, visit.field("name"))
     return _back(visit, f"Approved {done.person.name}.", *done.warnings)
 
 

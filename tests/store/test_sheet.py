@@ -32,6 +32,7 @@ def check(run, sheet):
     "saved",
     [
         text(ROWS),
+        text(ROWS).replace("2030-06-30", "30.06.2030"),
         "\ufeff" + text(ROWS, ";", "\r\n"),
         text([["Members, 2030"], [], *ROWS, [""] * 6], "\t"),
         text([[cell.upper() for cell in ROWS[0]], *ROWS[1:]], ", "),
@@ -78,6 +79,17 @@ def test_a_newcomer_keeps_their_card_and_limits_when_they_enrol(home, run, tmp_p
     run("enroll", "zoe", CLIPS / "impostor/enrol.opus")
     zoe = json.loads(run("members", "show", "zoe", "--json").stdout)
     assert zoe["id"] and zoe["cards"] and zoe["expires"] == "2030-06-30"
+
+
+def test_people_who_are_only_listed_are_not_lost_to_init_or_unawares_to_a_restore(
+    empty_home, run, tmp_path
+):
+    run("init")
+    run("backup", tmp_path / "site.zip")
+    (tmp_path / "people.csv").write_text(text(ROWS))
+    run("members", "import", tmp_path / "people.csv")
+    assert "has people listed" in run("init", code=2).stderr
+    assert "would be lost: alice, Zoë Núñez" in run("restore", tmp_path / "site.zip", code=2).stderr
 
 
 def test_a_lock_follows_a_member_to_their_new_name(home, run, serve):
