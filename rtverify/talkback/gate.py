@@ -3,6 +3,7 @@
 import math
 
 from rtverify.audio.sources import Block
+from rtverify.audio.steps import STEP
 from rtverify.errors import OutputError
 from rtverify.numeric.arrays import Floats
 from rtverify.talkback.echo import EchoFinder, is_beep
@@ -23,34 +24,34 @@ class Gate:
     def __init__(self, saying: Floats) -> None:
         self.quiet_at = math.inf
         self.beep_heard_at: float | None = None
-        self.is_open = False
-        self._finder: EchoFinder | None = EchoFinder(saying)
+        self._finder, self._opened_at = EchoFinder(saying), math.inf
         self._held: list[Block] = []
+
+    @property
+    def is_open(self) -> bool:
+        return self._opened_at < math.inf
 
     def __call__(self, block: Block, now: float) -> list[Block]:
         """The blocks that are now known to be the visitor's."""
-        is_overdue = now > self.quiet_at + LONGEST_DELAY_SECONDS
-        if self._finder is None or (self.is_open and is_overdue):
+        if now > self.quiet_at + LONGEST_DELAY_SECONDS:
+            if not self.is_open:
+                raise OutputError("the door goes on hearing its own sound")
             return [block]
-        if is_overdue:
-            raise OutputError("the door goes on hearing its own sound")
         began = self._finder.heard
         self._finder.hear(block.samples)
         ends_at = self._finder.ends_at
         if self.is_open:
-            if ends_at is not None:
+            # Even if it was found before: that may have been an earlier prompt, still playing.
+            if ends_at is not None and ends_at > self._opened_at + STEP:
                 self.beep_heard_at = now + self._finder.seconds_left
                 raise OutputError("its voice came back only after the door had begun to listen")
             return [block]
         if (ends_at is not None and began < ends_at) or is_beep(block.samples):
             self.beep_heard_at, self._held = now, []
-        elif ends_at is not None:
-            self._finder, self.is_open = None, True
-            return [block]
-        elif now >= self.quiet_at:
+        elif ends_at is not None or now >= self.quiet_at:
             self._held.append(block)
-            if len(self._held) >= HELD_STEPS:
-                self.is_open = True
+            if ends_at is not None or len(self._held) >= HELD_STEPS:
+                self._opened_at = self._finder.heard - STEP * len(self._held)
                 return self.flush()
         return []
 

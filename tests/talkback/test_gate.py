@@ -62,6 +62,12 @@ def test_a_voice_that_comes_back_after_listening_began_ends_it_before_the_digits
         passed(np.concatenate([quiet(SECONDS + 3), PLAYED[: 2 * RATE]]))
 
 
+def test_an_earlier_prompt_that_is_still_playing_does_not_pass_for_this_one():
+    earlier = np.append(Clips(None, AT_THE_DOOR).joined(["say", *"83056"]), beep())
+    with pytest.raises(OutputError, match="came back"):
+        passed(np.concatenate([quiet(0.2), earlier, quiet(1.5), PLAYED[: 2 * RATE]]))
+
+
 def test_a_whistle_cannot_hold_the_door_for_ever():
     with pytest.raises(OutputError, match="goes on"):
         passed(np.tile(beep(), 80))
