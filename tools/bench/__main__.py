@@ -23,6 +23,7 @@ PARTS = {
             offline.kernel,
             offline.accepts,
             live.microphone,
+            live.stream,
             live.latency,
             live.doors,
         ),

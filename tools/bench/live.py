@@ -14,6 +14,7 @@ from rtverify import Site
 from rtverify.store.audit import Audit
 from rtverify.store.home import Home
 from rtverify.store.lockout import Lockouts
+from tests.intercom import Doorbell
 from tests.rig import RTVERIFY, Daemon, SoundServer
 from tests.speech import RATE, clip, hiss, pcm, say_digits
 from tools.bench.stage import cost, least
@@ -59,6 +60,32 @@ def microphone(stage):
             f"{sum(m.rss for m in memory) / 1e6:.0f} MB resident, counting shared pages in each",
         )
         daemon.close()
+
+
+def stream(stage):
+    """ffmpeg is told to ask for only the audio, as the door does."""
+    for codec in ("aac", "g711"):
+        with Doorbell(codec, video="1920x1080") as bell:
+            daemon = Daemon(stage.copy(), "--input", bell.url)
+            daemon.door(lambda door: door["state"] == "idle")
+            command = (
+                "ffmpeg -v error -nostdin -rtsp_transport tcp -allowed_media_types audio"
+                f" -i {bell.url} -ar 16000 -f null -"
+            )
+            with psutil.Popen(command.split()) as peer:
+                parent = psutil.Process(daemon.process.pid)
+                processes = [peer, parent, *parent.children()]
+                time.sleep(6)
+                before = np.array(list(map(cpu_seconds, processes)))
+                time.sleep(20)
+                theirs, own, child = 5 * (np.array(list(map(cpu_seconds, processes))) - before)
+                peer.kill()
+            daemon.close()
+        yield (
+            f"An idle RTSP door, {codec} beside 1080p video",
+            f"{own + child:.2f}% of a core: daemon {own:.2f}%, decoder {child:.2f}%; ffmpeg"
+            f" {theirs:.2f}% ({(own + child) / theirs:.1f} times its CPU)",
+        )
 
 
 def latency(stage):
