@@ -101,31 +101,28 @@ def family(empty_home, serve):
     return serve("--input", "-")
 
 
-def visit(daemon, speaker):
+def visit(daemon, speaker, claimed=None, on_progress=lambda _: None):
     def say(prompt):
         daemon.write(np.concatenate([hiss(0.3), real_answer(speaker, prompt), hiss(11)]))
 
     with Client() as client:
-        attempt = client.claim(prompts=2)
-        assert attempt.speaker == ""
+        attempt = client.claim(claimed, prompts=2)
+        assert attempt.speaker == (claimed or "")
         say(attempt.prompt)
-        return client.decision(attempt, on_prompt=lambda event: say(event.prompt))
+        return client.decision(attempt, on_progress, lambda event: say(event.prompt))
 
 
 def test_a_door_that_takes_anyone_names_the_member_and_shares_out_the_rate(family, run):
     first, _, third, guest = counters()[:4]
-    assert visit(family, first).speaker == first
-    shared = family.next("progress", lambda event: event["llr"] is not None)["upper"]
-    family.next("decision")
+    by_name, with_none = [], []
+    assert visit(family, first, first, by_name.append).accepted
+    assert visit(family, first, None, with_none.append).speaker == first
+    assert with_none[-1].upper > by_name[-1].upper + 0.3
     assert visit(family, third).speaker == third
     run("members", "disable", third)
     for speaker in (third, guest, counters()[11]):
         decision = visit(family, speaker)
         assert not decision.accepted and decision.speaker == ""
-    with Site() as site:
-        alone, among = (site.claim(first, prompted=True, searched=n).rules for n in (1, 3))
-    assert all(among[band].settled_upper > alone[band].settled_upper for band in alone)
-    assert shared > min(rule.settled_upper for rule in alone.values())
     assert {wait["kind"] for wait in json.loads(run("waits", "--json").stdout)} == {
         "door",
         "anyone",
