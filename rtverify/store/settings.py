@@ -177,7 +177,9 @@ def read_settings(path: Path) -> Settings:
     try:
         return msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
-        keys = re.findall(r"(\w+)`$", str(error)) or [k for k in table if k in str(error)]
+        keys = re.findall(r"^\w+(?=: )|\w+(?=`$)", str(error)) or [
+            k for k in table if k in str(error)
+        ]
         raise fault(next(iter(keys), ""), str(error).replace("$.", "")) from error
 
 

@@ -56,3 +56,10 @@ def test_too_many_doors_are_refused_before_any_is_looked_at(tmp_path):
     doors = "".join(f"[doors.d{at}]\n" for at in range(17_000))
     with pytest.raises(RtverifyError, match="17001 doors, over the limit of 256"):
         read(tmp_path, f"[doors.D0]\n{doors}")
+
+
+def test_a_bad_address_is_placed_and_not_repeated(tmp_path):
+    (path := tmp_path / "settings.toml").write_text('[doors.front]\ninput = "rtsp://u:hu#sh@cam"\n')
+    with pytest.raises(RtverifyError, match=r"line 2: input: .*%23") as error:
+        read_settings(path)
+    assert "sh@" not in str(error.value)
