@@ -1,13 +1,12 @@
 """`controller`."""
 
-import signal
-import sys
 from pathlib import Path
 
 import click
 
 from rtverify.cli.claim import connection_options, requests_option
 from rtverify.cli.output import log_to_stderr, note, say
+from rtverify.common.signals import exit_on_stop_signals
 from rtverify.errors import RtverifyError
 from rtverify.store.door_settings import DoorSettings
 from rtverify.store.home import Home
@@ -49,9 +48,7 @@ def controller(
     door, door_settings = _door(door, remote=bool(events))
     settings = door_settings.controller.overridden(reader, unlock_url)
     log_to_stderr()
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: sys.exit(0))
+    exit_on_stop_signals()
     if not (driver := make_driver(settings, door_settings.trust)):
         note("No lock is set, so nothing will open: give --unlock-url, or see docs/doors.md.")
     lock = Lock(driver or Driver(lambda: None), settings.unlock_seconds)

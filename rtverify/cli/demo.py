@@ -1,7 +1,6 @@
 """`demo`."""
 
 import sys
-from contextlib import suppress
 
 import click
 
@@ -42,8 +41,7 @@ def _in_browser() -> None:
         say(f"Watch the door at {house.address.url} as {OPERATOR}, with the password {password}")
         note(f"Its false-accept rate is {FALSE_ACCEPT:.0%}. Ctrl-C erases it all.")
         sys.stdout.flush()
-        with suppress(KeyboardInterrupt):
-            serve(house)
+        serve(house)
 
 
 def _in_terminal() -> None:

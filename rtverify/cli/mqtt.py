@@ -6,6 +6,7 @@ import threading
 import click
 
 from rtverify.cli.output import log_to_stderr
+from rtverify.common.signals import stop_signals
 from rtverify.errors import SiteError, require_extra
 
 
@@ -31,9 +32,7 @@ def mqtt() -> None:
         raise SiteError(f'add an [mqtt] table with host = "..." to {home.settings}')
     log_to_stderr()
     stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in stop_signals():
         signal.signal(number, lambda *_: stopping.set())
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup asks it to carry on
-        signal.signal(signal.SIGHUP, lambda *_: stopping.set())
     with Client() as client:
         Bridge(broker, home).run(client, stopping)

@@ -1,12 +1,12 @@
 """`web` and `logins`."""
 
-import signal
 import sys
 
 import click
 import msgspec
 
 from rtverify.cli.output import json_option, log_to_stderr, note, say, say_json, say_table
+from rtverify.common.signals import exit_on_stop_signals
 from rtverify.errors import require_extra
 from rtverify.store.home import Home
 from rtverify.store.settings import load_settings
@@ -18,9 +18,7 @@ def prepare_to_serve() -> None:
     require_extra("web", *WEB_MODULES)
     log_to_stderr()
     # The server stops on these, and then raises them again. The site must still be closed.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: sys.exit(0))
+    exit_on_stop_signals()
 
 
 @click.command()

@@ -90,7 +90,7 @@ class Controller:
             return self._client.decision(
                 attempt, on_prompt=lambda event: self._show(f"Again: {' '.join(event.prompt)}")
             )
-        except (KeyboardInterrupt, SystemExit):
+        except SystemExit:
             self._lock.lock()
             with suppress(RtverifyError):
                 self._client.cancel(attempt)

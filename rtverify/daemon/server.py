@@ -4,7 +4,6 @@ import asyncio
 import gc
 import json
 import logging
-import signal
 import time
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -14,6 +13,7 @@ from rtverify.audio.sources import Source
 from rtverify.audio.sources.opening import STANDARD_INPUT, open_source
 from rtverify.audio.sources.recording import UnreadableSource
 from rtverify.common.parallel import cores
+from rtverify.common.signals import stop_signals
 from rtverify.daemon.attempt import Attempt
 from rtverify.daemon.claims import Claims
 from rtverify.daemon.conductor import Conductor
@@ -39,7 +39,6 @@ TICKS_A_HEARTBEAT = 4
 TICK_SECONDS = protocol.HEARTBEAT_SECONDS / TICKS_A_HEARTBEAT
 STUCK_SECONDS = 20.0
 PRUNE_SECONDS = 3600.0
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 log = logging.getLogger(__name__)
 
@@ -96,9 +95,8 @@ class Daemon:
                 self._doors[name] = self._make_door(name, workers)
                 stack.push_async_callback(self._doors[name].close)
             stopping = asyncio.Event()
-            for number in STOP_SIGNALS:
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                    loop.add_signal_handler(number, stopping.set)
+            for number in stop_signals():
+                loop.add_signal_handler(number, stopping.set)
             gc.freeze()  # a full collection of numba's objects would stall a decision
             jobs = (self._supervise(requests), self._review(), stopping.wait())
             tasks = [asyncio.create_task(job) for job in jobs]

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rtverify import ClaimError, Clip, RtverifyError, Site, enroll, read_audio, read_clips
-from rtverify.enrolment.takes import odd_takes
+from rtverify.enrolment.guided import RETAKE_STRAYNESS
+from rtverify.enrolment.takes import distances_between, strayness
 from rtverify.errors import EnrolmentError
 from rtverify.features import noises
 from rtverify.verify.checks.templates import features_of_take
@@ -116,9 +117,14 @@ def test_a_take_of_the_wrong_digit_is_noticed(shared_site):
     speech = shared_site.backend().voices.speech(shared_site.roster.get("alice"))[Band.WIDE]
     parameters, digits = shared_site.model.parameters.prompt, [at // 3 for at in range(30)]
     sounds = [features_of_take(take[0], parameters) for digit in speech.takes for take in digit]
-    assert odd_takes(digits, sounds) == []
+
+    def strays():
+        astray = strayness(np.array(digits), distances_between(sounds))
+        return set(np.flatnonzero(astray >= RETAKE_STRAYNESS[0]))
+
+    assert strays() == set()
     sounds[0], sounds[13] = sounds[13], sounds[0]
-    assert {0, 13} <= set(odd_takes(digits, sounds))
+    assert {0, 13} <= strays()
 
 
 @pytest.mark.parametrize(
