@@ -1,7 +1,5 @@
 """Links by which people enrol themselves, and what they sent, until an operator has approved it."""
 
-import hashlib
-import secrets
 import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -9,6 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from rtverify.common.names import name_key
+from rtverify.common.tokens import new_token, token_digest
 from rtverify.errors import RtverifyError
 from rtverify.store.changes import record_change
 from rtverify.store.database import Database
@@ -52,7 +51,7 @@ class Invitations:
 
     def make(self, name: str, purpose: Purpose = "new", days: float = DEFAULT_DAYS) -> str:
         """Returns the token. Any earlier link of theirs stops working."""
-        token = secrets.token_urlsafe(24)
+        token = new_token()
         with self._database.transaction(write=True):
             person = self._roster.listed_or_new(name)
             if bool(person.id) != (purpose != "new"):
@@ -67,7 +66,7 @@ class Invitations:
             self.drop(person.name)
             self._database.write(
                 "INSERT INTO invitations VALUES (?, ?, ?, ?, ?, NULL, NULL)",
-                *(name_key(person.name), _digest(token), purpose, person.id),
+                *(name_key(person.name), token_digest(token), purpose, person.id),
                 time.time() + days * DAY,
             )
             record_change(self._home, "invited", person=person.name, detail=purpose)
@@ -75,7 +74,7 @@ class Invitations:
 
     def with_token(self, token: str) -> Invitation | None:
         """None unless it can still be used."""
-        found = self._select("WHERE digest = ? AND sent IS NULL", _digest(token))
+        found = self._select("WHERE digest = ? AND sent IS NULL", token_digest(token))
         return found[0] if found and self.holds(found[0]) else None
 
     def holds(self, invitation: Invitation) -> bool:
@@ -130,7 +129,3 @@ class Invitations:
             *values,
             time.time(),
         )
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

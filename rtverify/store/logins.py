@@ -1,12 +1,12 @@
 """Who may use the web pages: operators with passwords, and programs and kiosks with tokens."""
 
-import hashlib
 import secrets
 from typing import Literal
 
 import msgspec
 
 from rtverify.common.names import clean_name, name_key
+from rtverify.common.tokens import new_token, token_digest
 from rtverify.errors import SiteError
 from rtverify.store.changes import record_change
 from rtverify.store.database import Database
@@ -45,7 +45,9 @@ class Logins:
         return next(iter(self._select("WHERE key = ? AND role = 'operator'", key)), None)
 
     def with_token(self, token: str, role: Role) -> Login | None:
-        return next(iter(self._select("WHERE secret = ? AND role = ?", _hash(token), role)), None)
+        return next(
+            iter(self._select("WHERE secret = ? AND role = ?", token_digest(token), role)), None
+        )
 
     def set_operator(self, name: str, password_hash: str) -> None:
         """A new one, or a new password for one, which ends their sessions."""
@@ -56,7 +58,7 @@ class Logins:
 
     def add_token(self, name: str, role: Role, door: str | None) -> str:
         """Returns the token, which the site does not keep."""
-        self._add(name, role, _hash(token := secrets.token_urlsafe(24)), door)
+        self._add(name, role, token_digest(token := new_token()), door)
         return token
 
     def end_sessions(self, name: str) -> None:
@@ -84,8 +86,3 @@ class Logins:
     def _select(self, clause: str, *values: str) -> list[Login]:
         query = f"SELECT {', '.join(Login.__struct_fields__)} FROM logins {clause}"
         return self._database.read_as(Login, query, *values)
-
-
-def _hash(token: str) -> str:
-    """A token is random, so needs no slow hash."""
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
