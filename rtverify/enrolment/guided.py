@@ -26,7 +26,7 @@ ROUNDS = 3
 TALK_SECONDS = 10
 TALK_SHARE = 0.25
 MOST_RETAKES = 5
-WORD_PAUSE_SECONDS = 0.3
+WORD_PAUSE_SECONDS = 0.35
 TALK_PAUSE_SECONDS = 0.5
 """Longer than a breath, or the end of their sentence would be taken for the first digit."""
 

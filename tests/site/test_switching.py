@@ -48,8 +48,9 @@ def other_gmm(tmp_path_factory):
 
 def test_a_gmm_site_becomes_neural_and_back_under_a_running_daemon(run, home, serve, tmp_path):
     def attempt():
-        daemon.write(np.concatenate([say_digits("member", daemon.claim()["prompt"]), hiss(1)]))
-        assert daemon.next("decision")["decision"] == "accept"
+        assert daemon.claim()["ok"]
+        daemon.write(np.concatenate([clip("member"), hiss(3)]))
+        assert daemon.next("decision")["reason"] == "match"
         return [event for event in daemon.seen if event["topic"] == "progress"][-1]["frame_llr"]
 
     (home / "settings.toml").write_text("false_accept = 0.01\nlearn = false\n")
@@ -60,7 +61,7 @@ def test_a_gmm_site_becomes_neural_and_back_under_a_running_daemon(run, home, se
         enroll(site, "Alice", read_clips([CLIPS / "member/enrol.opus", CLIPS / "member/digits"]))
         enroll(site, "Gus", read_clips([CLIPS / "guest/enrol.opus"]), guest=True)
 
-    as_gmm, daemon = decisions(home), serve("--input", "-")
+    as_gmm, daemon = decisions(home), serve("--input", "-", "--no-prompt")
     assert attempt() > 0
     moved = run("engine", "neural", "--model", need_campplus())
     assert "engine is neural" in moved.stdout and "Making voiceprints" in moved.stderr
