@@ -144,8 +144,11 @@ class Guide:
         for retakes in range(MOST_RETAKES + 1):
             await self._conversation.ask(f"{place} Say:", [str(digit)], str(digit))
             samples, frames = await self._word()
-            rows = word_in(frames)
-            if len(rows) not in DIGIT_FRAMES:
+            rows, spoken = word_in(frames), np.flatnonzero(frames.speech)
+            # The loudest part of a sentence may be as short as a digit. Asked once more, the rest
+            # is taken for somebody else's talk.
+            is_sentence = not retakes and len(rows) and np.ptp(spoken) > DIGIT_FRAMES.stop
+            if len(rows) not in DIGIT_FRAMES or is_sentence:
                 self._conversation.tell("That did not sound like one digit.", "again")
             elif not retakes and clipped_share(samples) > 5 * CLIPPED_SHARE:
                 self._conversation.tell("That was too loud. Stand back a little.", "again")
